@@ -1,0 +1,26 @@
+//! One file for each command.
+
+mod clean;
+mod quick;
+mod report;
+mod run;
+
+use clap::CommandFactory;
+use iogauge_core::Error;
+
+use crate::args::{Cli, Command};
+use crate::{Exit, console};
+
+pub fn dispatch(command: Command) -> Result<Exit, Error> {
+    match command {
+        Command::Quick(args) => quick::quick(&args),
+        Command::Run(args) => run::run(&args),
+        Command::Report(args) => report::report(&args),
+        Command::Clean(args) => clean::clean(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "iogauge", &mut script);
+            console::print_with(|out| out.write_all(&script)).map(|()| Exit::Done)
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Finds and opens saved results.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Seek};
+use std::path::{Path, PathBuf};
+
+use iogauge_core::Refusal;
+use iogauge_core::result::{FORMAT, Outcome, VERSION};
+use iogauge_core::text::decode;
+use serde::Deserialize;
+
+use super::{Store, journal};
+
+/// The fields that say what a JSON document is.
+#[derive(Debug, Deserialize)]
+struct Heading {
+    format: Option<String>,
+    version: Option<u64>,
+}
+
+impl Store {
+    /// The result that `name` stands for, and its file: a path, an id, a label or `latest`.
+    pub fn find(&self, name: &str) -> Result<(Outcome, PathBuf), Refusal> {
+        if Path::new(name).is_file() {
+            return Ok((read(Path::new(name))?, name.into()));
+        }
+        let files = self.newest_first();
+        let by_id = files
+            .iter()
+            .find(|path| name == "latest" || path.file_stem().is_some_and(|id| id == name));
+        if let Some(path) = by_id {
+            return Ok((read(path)?, path.clone()));
+        }
+        let mut readable = files.into_iter().filter_map(|path| Some((read(&path).ok()?, path)));
+        readable.find(|(outcome, _)| outcome.label.as_deref() == Some(name)).ok_or_else(|| {
+            Refusal::new(
+                format!("`{name}` is not a file, and matches no result in {}", self.dir.display()),
+                "give a path, an id, a label or `latest`; --results names another folder",
+            )
+        })
+    }
+
+    fn newest_first(&self) -> Vec<PathBuf> {
+        // The folder may hold other files too; an id starts with its date and time.
+        let is_result = |path: &PathBuf| {
+            let id = path.file_stem().unwrap_or_default().as_encoded_bytes();
+            let dated = id.len() > 15 && id[8] == b'-' && id[..8].iter().all(u8::is_ascii_digit);
+            dated
+                && path
+                    .extension()
+                    .is_some_and(|extension| extension == "json" || extension == "journal")
+        };
+        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
+        let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(is_result).collect();
+        // `json` sorts after `journal`, so a finished result wins over its own journal.
+        files.sort_by(|a, b| b.cmp(a));
+        files
+    }
+}
+
+fn read(path: &Path) -> Result<Outcome, Refusal> {
+    let name = path.display();
+    let unreadable = |error: std::io::Error| {
+        Refusal::new(format!("cannot read {name}: {error}"), "check the path and its permissions")
+    };
+    let damaged = |why: String| {
+        Refusal::new(
+            format!("{name} is not a whole iogauge result: {why}"),
+            "name a file that iogauge saved, unedited",
+        )
+    };
+    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+    let start = file.fill_buf().map_err(unreadable)?;
+    if start.starts_with(journal::OPENING) {
+        return journal::recover(file).ok_or_else(|| damaged("its first line is damaged".into()));
+    }
+    // A disk image named by mistake should not be read into memory.
+    if !decode(start).trim_start().starts_with('{') {
+        return Err(damaged("it is not a JSON object".into()));
+    }
+    let mut bytes = Vec::new();
+    file.rewind()
+        .and_then(|()| std::io::Read::read_to_end(&mut file, &mut bytes))
+        .map_err(unreadable)?;
+    let text = decode(&bytes);
+    match serde_json::from_str(&text).map_err(|error| damaged(error.to_string()))? {
+        Heading { format, .. } if format.as_deref() != Some(FORMAT) => {
+            Err(damaged(format!("its `format` is not {FORMAT}")))
+        }
+        Heading { version: Some(version), .. } if version > VERSION.into() => Err(Refusal::new(
+            format!(
+                "{name} is a version {version} result, and this iogauge reads up to version {VERSION}"
+            ),
+            "use a newer iogauge",
+        )),
+        _ => serde_json::from_str(&text).map_err(|error| damaged(error.to_string())),
+    }
+}

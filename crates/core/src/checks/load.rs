@@ -1,0 +1,111 @@
+//! Checks that the load which ran is the load that was asked for.
+
+use super::{Finding, pct};
+use crate::evidence::{Evidence, Tally};
+use crate::result::Verdict::{Fail, Pass, Unknown, Warn};
+use crate::units::{seconds, show_ns, show_number};
+use crate::workload::{EngineKind, OpKind, Stream};
+
+/// A stream's totals, with the words that open a sentence about it.
+struct Measured<'a> {
+    stream: &'a Stream,
+    tally: Tally,
+    /// The depth asked for, over all workers and targets.
+    slots: f64,
+    subject: String,
+}
+
+fn streams(evidence: &Evidence) -> impl Iterator<Item = Measured<'_>> {
+    let streams = &evidence.setup.test.streams;
+    streams.iter().enumerate().map(move |(at, stream)| {
+        let targets = evidence.setup.lanes.iter().filter(|lane| lane.stream == at).count();
+        Measured {
+            stream,
+            tally: evidence.tally(|lane| lane.stream == at),
+            slots: f64::from(stream.depth) * f64::from(stream.workers) * targets as f64,
+            subject: if streams.len() > 1 {
+                format!("Stream {}", stream.name)
+            } else {
+                "The run".into()
+            },
+        }
+    })
+}
+
+pub fn depth_held(evidence: &Evidence) -> Vec<Finding> {
+    if evidence.setup.test.engine == EngineKind::Null {
+        return Vec::new();
+    }
+    streams(evidence).filter(|m| !m.stream.is_paced()).map(|m| depth(evidence, &m)).collect()
+}
+
+fn depth(evidence: &Evidence, measured: &Measured<'_>) -> Finding {
+    let Measured { tally, slots, subject, .. } = measured;
+    let done = tally.sum(|kind| kind != OpKind::Commit);
+    let Some(achieved) = evidence.depth(tally).filter(|_| done.ops > 0) else {
+        return (Unknown, format!("{subject} completed nothing, so its depth was not measured."));
+    };
+    let loaded_ns = evidence.loaded_ns() as f64;
+    let seen = format!(
+        "{subject} kept {} operations in flight of the {} asked for",
+        show_number(achieved),
+        show_number(*slots)
+    );
+    // Operations that straddle the edges of the measured time are counted on one side only.
+    let edges = 2.0 * done.service.max_ns().unwrap_or(0) as f64 / loaded_ns;
+    let implied = done.service.sum_ns() / loaded_ns;
+    let advice = "The generator could not refill the queue fast enough. Add `workers` and lower the `depth` of each";
+    match achieved / slots + edges.min(0.2) {
+        ..0.5 => (Fail, format!("{seen}. {advice}.")),
+        ..0.8 => (Warn, format!("{seen}. {advice}.")),
+        _ if (implied - achieved).abs() > (0.02 + edges) * achieved => (
+            Warn,
+            format!(
+                "{seen}, but IOPS times mean service time gives {}. The figures disagree; repeat the run.",
+                show_number(implied)
+            ),
+        ),
+        _ => (Pass, format!("{seen}.")),
+    }
+}
+
+pub fn rate_held(evidence: &Evidence) -> Vec<Finding> {
+    streams(evidence).filter(|m| m.stream.is_paced()).map(|m| rate(evidence, &m)).collect()
+}
+
+fn rate(evidence: &Evidence, measured: &Measured<'_>) -> Finding {
+    let Measured { stream, tally, slots, subject } = measured;
+    let (done, loaded_s) = (tally.sum(OpKind::is_scheduled), seconds(evidence.loaded_ns()));
+    let asked = stream.rate_iops.unwrap_or(0.0);
+    let due = asked * loaded_s;
+    // Chance arrivals and operations in flight at the end are no shortfall.
+    let chance = if stream.poisson { 4.0 * due.sqrt() } else { 0.0 };
+    let share = (done.ops as f64 + chance + slots.min(due / 10.0) + 1.0) / due;
+    let seen = format!(
+        "{subject} completed {} of the {} IOPS asked for",
+        show_number(done.ops as f64 / loaded_s),
+        show_number(asked)
+    );
+    if share >= 0.99 {
+        let late = tally
+            .lateness
+            .mean_ns()
+            .map(|ns| format!("; the generator was {} late on average", show_ns(ns)));
+        return (Pass, format!("{seen}{}.", late.unwrap_or_default()));
+    }
+    let full = evidence.depth(tally).is_some_and(|depth| depth > 0.8 * slots);
+    let advice = match full {
+        true => {
+            "Its queue was full: the storage cannot carry this rate at this depth. Lower the `rate` or raise the `depth`"
+        }
+        false => "Its queue was not always full, so a stall or the generator held it back",
+    };
+    let verdict = if share < 0.95 { Fail } else { Warn };
+    (
+        verdict,
+        format!(
+            "{seen} ({}), and the wait counts in the latency. {advice}.",
+            pct(done.ops as f64 / due)
+        ),
+    )
+}

@@ -1,0 +1,69 @@
+//! The checks: pure functions from evidence to a verdict and its reason in plain words.
+//!
+//! A check that does not apply to a run is left out. One that applies but lacks its evidence
+//! says `unknown`, never `pass`.
+
+mod device;
+mod generator;
+mod load;
+mod timeline;
+
+pub(crate) use timeline::stalls;
+
+use crate::evidence::Evidence;
+use crate::result::{Check, Verdict};
+
+/// A verdict on one target or stream.
+type Finding = (Verdict, String);
+type Judge = fn(&Evidence) -> Vec<Finding>;
+
+const CHECKS: [(&str, Judge); 9] = [
+    ("reached-device", device::reached_device),
+    ("data-written", device::data_written),
+    ("link-rate", device::link_rate),
+    ("other-load", device::other_load),
+    ("depth-held", load::depth_held),
+    ("rate-held", load::rate_held),
+    ("generator-headroom", generator::headroom),
+    ("steady", timeline::steady),
+    ("stalls", timeline::stall_check),
+];
+
+pub(crate) fn all(evidence: &Evidence) -> Vec<Check> {
+    let check = |(id, judge): (&str, Judge)| {
+        let mut findings = judge(evidence);
+        if evidence.measured.duration_ns == 0
+            && !findings.is_empty()
+            && evidence.ending.hung.is_none()
+        {
+            findings =
+                vec![(Verdict::Unknown, "The run ended before anything was measured.".into())];
+        }
+        worst(id, findings)
+    };
+    CHECKS.into_iter().filter_map(check).collect()
+}
+
+/// A check is as bad as its worst finding, and tells of all that are that bad.
+fn worst(id: &str, findings: Vec<Finding>) -> Option<Check> {
+    const SHOWN: usize = 4;
+    let status = findings.iter().map(|finding| finding.0).max()?;
+    let mut messages: Vec<String> = Vec::new();
+    for (_, message) in findings.into_iter().filter(|finding| finding.0 == status) {
+        if !messages.contains(&message) {
+            messages.push(message);
+        }
+    }
+    if messages.len() > SHOWN {
+        let more = messages.split_off(SHOWN).len();
+        messages.push(format!("The same holds for {more} more."));
+    }
+    Some(Check { id: id.to_owned(), status, message: messages.join(" ") })
+}
+
+fn pct(share: f64) -> String {
+    match share * 100.0 {
+        pct if pct > 0.0 && pct < 0.5 => "under 1%".to_owned(),
+        pct => format!("{pct:.0}%"),
+    }
+}

@@ -1,0 +1,138 @@
+//! Checks on how the run went over time.
+
+use super::Finding;
+use crate::evidence::{Evidence, Pause, Tally};
+use crate::result::Stall;
+use crate::result::Verdict::{Fail, Pass, Unknown, Warn};
+use crate::stats::{Shift, find_shift, rate_interval};
+use crate::text::counted;
+use crate::units::{seconds, show_bytes, show_number, show_seconds, show_throughput};
+use crate::workload::{EngineKind, OpKind};
+
+pub fn steady(evidence: &Evidence) -> Vec<Finding> {
+    let (series, test) = (&evidence.series, &evidence.setup.test);
+    let Some((low, high)) = rate_interval(series).filter(|_| series.duration_s() >= 1.9) else {
+        return vec![(
+            Unknown,
+            "The run was too short to judge. Measure for 2 s at the very least.".into(),
+        )];
+    };
+    let all = evidence.tally(|_| true);
+    if let Some(shift) = find_shift(series) {
+        return vec![(Warn, shifted(evidence, &all, shift))];
+    }
+    let spread = format!("±{}%", show_number(100.0 * (high - low) / (high + low)));
+    if evidence.ending.settled == Some(false) {
+        return vec![(
+            Warn,
+            format!(
+                "Steady state not reached: the rate was still changing when the warm-up ran out, and the mean is known to {spread}. Set a longer `warmup`."
+            ),
+        )];
+    }
+    if test.duration_s.is_none() && series.duration_s() > 59.0 && (high - low) > 0.15 * (high + low)
+    {
+        return vec![(
+            Warn,
+            format!(
+                "The rate varied so much that a minute fixed its mean only to {spread}. Set a longer `duration`."
+            ),
+        )];
+    }
+    let beyond = match all.bytes(OpKind::Write) {
+        bytes if bytes > 0 && test.engine != EngineKind::Null => {
+            format!(" Speed beyond the {} written is unknown.", show_bytes(bytes))
+        }
+        _ => String::new(),
+    };
+    let time = show_seconds(series.duration_s());
+    vec![(
+        Pass,
+        format!("The rate kept its level for {time}, with a 95% interval of {spread}.{beyond}"),
+    )]
+}
+
+fn shifted(evidence: &Evidence, all: &Tally, shift: Shift) -> String {
+    let ops = evidence.series.ops().max(1) as f64;
+    let level = |iops: f64| {
+        format!(
+            "{} IOPS ({})",
+            show_number(iops),
+            show_throughput(iops * all.total().bytes as f64 / ops)
+        )
+    };
+    let written = all.bytes(OpKind::Write) as f64 * evidence.series.ops_by(shift.at_s) / ops;
+    let written = (written > 0.0).then(|| format!(", with {} written", show_bytes(written as u64)));
+    let fell = shift.after_iops < shift.before_iops;
+    let seen = format!(
+        "{} from {} to {} after {} of measuring{}",
+        if fell { "fell" } else { "rose" },
+        level(shift.before_iops),
+        level(shift.after_iops),
+        show_seconds(shift.at_s),
+        written.unwrap_or_default(),
+    );
+    match (shift.ongoing, fell) {
+        (true, _) => format!(
+            "Steady state not reached: the rate {seen}, and was still moving. Set a longer `warmup`."
+        ),
+        (false, true) => format!(
+            "The rate {seen}, so the mean describes neither level. A cache or burst credit may have run out; plan on the lower level."
+        ),
+        (false, false) => {
+            format!("The rate {seen}, so the mean describes neither level. Set a longer `warmup`.")
+        }
+    }
+}
+
+/// The pauses that were long for this load. Slow operations alone do not make a stall.
+pub(crate) fn stalls(evidence: &Evidence) -> Vec<Stall> {
+    let mut all = Tally::default();
+    for (_, tally) in evidence.lanes() {
+        let usual_ns = tally.sum(|_| true).service.percentile_ns(90.0).unwrap_or(0);
+        let stands_out = |pause: &&Pause| pause.errors > 0 || pause.duration_ns / 5 > usual_ns;
+        all.merge(&Tally {
+            pauses: tally.pauses.iter().filter(stands_out).copied().collect(),
+            ..Tally::default()
+        });
+    }
+    let stall = |pause: &Pause| Stall {
+        start_s: seconds(pause.start_ns),
+        duration_s: seconds(pause.duration_ns),
+        errors: pause.errors,
+    };
+    all.pauses.iter().map(stall).collect()
+}
+
+pub fn stall_check(evidence: &Evidence) -> Vec<Finding> {
+    if let Some(hung) = &evidence.ending.hung {
+        return vec![(
+            Fail,
+            format!(
+                "The storage hung: {hung}. Look at the kernel log and the path to the storage."
+            ),
+        )];
+    }
+    let stalls = stalls(evidence);
+    let Some(longest) = stalls.iter().max_by(|a, b| a.duration_s.total_cmp(&b.duration_s)) else {
+        return match evidence.series.ops() {
+            0 => vec![(Unknown, "No operation completed.".into())],
+            _ => vec![(Pass, "I/O never paused for half a second beyond its usual pace.".into())],
+        };
+    };
+    let (length, start) = (show_seconds(longest.duration_s), show_seconds(longest.start_s));
+    let seen = match stalls.len() as u64 {
+        1 => format!("I/O stopped for {length}, {start} into the run"),
+        count => format!(
+            "I/O stopped {}, for up to {length} ({start} into the run)",
+            counted(count, "time")
+        ),
+    };
+    let advice = match evidence.setup.test.streams.iter().all(|stream| stream.is_paced()) {
+        true => "The latency includes everything that queued behind it",
+        false => {
+            "Percentiles of an unpaced run hide this; set a `rate` to see what an application would feel"
+        }
+    };
+    vec![(Warn, format!("{seen}. {advice}."))]
+}

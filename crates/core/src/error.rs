@@ -1,0 +1,62 @@
+//! The two ways a command goes wrong: it is refused, or it fails while running.
+
+use std::fmt;
+
+use crate::text::printable;
+
+/// Where a piece of input came from.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Place {
+    /// A command-line argument, as typed.
+    Flag(String),
+    /// A position in a file. Lines and columns count from 1.
+    File { name: String, line: usize, column: usize, excerpt: String },
+}
+
+/// Bad input, or a safety rule in the way. Nothing has been written.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Refusal {
+    pub cause: String,
+    pub fix: String,
+    pub place: Option<Box<Place>>,
+}
+
+impl Refusal {
+    pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Refusal { cause: cause.into(), fix: fix.into(), place: None }
+    }
+
+    /// Adds the place, unless a more exact one is known already.
+    pub fn at(mut self, place: impl Into<Option<Place>>) -> Self {
+        self.place = self.place.or(place.into().map(Box::new));
+        self
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", printable(&self.cause))?;
+        match self.place.as_deref() {
+            Some(Place::Flag(flag)) => writeln!(f, "   in: {}", printable(flag))?,
+            Some(Place::File { name, line, column, excerpt }) => {
+                writeln!(f, "   in: {}, line {line}, column {column}", printable(name))?;
+                writeln!(f, "       {}", printable(excerpt.trim()))?;
+            }
+            None => {}
+        }
+        write!(f, "  fix: {}", printable(&self.fix))
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+/// Why a step did not finish.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("{0}")]
+    Failed(String),
+    #[error("interrupted")]
+    Interrupted,
+}

@@ -1,0 +1,123 @@
+//! What a run recorded, before anyone judges it.
+//!
+//! Evidence is a [`Setup`], a sequence of [`Sample`]s and an [`Ending`]. A journal holds the same
+//! three, so a killed run is rebuilt by the code that builds a live one.
+
+mod sample;
+mod tally;
+
+use serde::{Deserialize, Serialize};
+
+pub use sample::{CoreTime, DeviceCounts, Sample, Usage};
+pub use tally::{Counts, Pause, Tally};
+
+use crate::environment::Target;
+use crate::result::{Interval, Status};
+use crate::stats::Series;
+use crate::workload::{Stream, Test};
+
+/// One stream on one target. Workers are tallied by lane.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lane {
+    pub stream: usize,
+    pub target: usize,
+    pub offset_bytes: u64,
+    pub size_bytes: u64,
+    /// How much of the working set was never written; `None` where that cannot be known.
+    pub unwritten_bytes: Option<u64>,
+}
+
+/// What is known when a run starts.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Setup {
+    pub test: Test,
+    pub seed: u64,
+    /// UTC, as RFC 3339.
+    pub started_at: Option<String>,
+    pub engine: String,
+    /// Why the engine differs from the first choice, and the like.
+    pub notes: Vec<String>,
+    pub flush_call: Option<String>,
+    pub virtual_machine: Option<bool>,
+    pub targets: Vec<Target>,
+    pub lanes: Vec<Lane>,
+}
+
+impl Setup {
+    pub(crate) fn stream_of(&self, lane: &Lane) -> Option<&Stream> {
+        self.test.streams.get(lane.stream)
+    }
+}
+
+/// What is known only when a run is over.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ending {
+    pub status: Status,
+    pub error: Option<String>,
+    /// An operation that never came back.
+    pub hung: Option<String>,
+    /// Whether an automatic warm-up saw the load settle.
+    pub settled: Option<bool>,
+    /// The time that flushing buffered writes added to the run.
+    pub final_flush_ns: Option<u64>,
+    /// Bytes touched at least once, with shared data counted once.
+    pub distinct_bytes: Option<u64>,
+    /// The same for each stream; empty if it is not known.
+    pub distinct_bytes_by_stream: Vec<u64>,
+}
+
+/// A run's record. Its size does not grow with the length of the run.
+#[derive(Debug, Clone)]
+pub struct Evidence {
+    pub setup: Setup,
+    pub ending: Ending,
+    /// All samples after the warm-up, as one.
+    pub(crate) measured: Sample,
+    pub(crate) warmup_ns: u64,
+    /// Reads and writes completed after the warm-up.
+    pub(crate) series: Series,
+    pub(crate) intervals: Vec<Interval>,
+}
+
+impl Evidence {
+    /// Until it is given an ending, a run counts as interrupted.
+    pub fn new(setup: Setup) -> Self {
+        let measured =
+            Sample { lanes: vec![Tally::default(); setup.lanes.len()], ..Sample::default() };
+        let (series, intervals) = (Series::default(), Vec::new());
+        Evidence { setup, ending: Ending::default(), measured, warmup_ns: 0, series, intervals }
+    }
+
+    pub fn push(&mut self, sample: &Sample) {
+        self.intervals.push(Interval::of(sample));
+        if sample.warmup {
+            self.warmup_ns = self.warmup_ns.saturating_add(sample.duration_ns);
+            return;
+        }
+        for &(duration_ns, ops) in &sample.ticks {
+            self.series.push(duration_ns, ops);
+        }
+        self.measured.merge(sample);
+        self.measured.ticks.clear();
+    }
+
+    /// The measured tallies of the lanes that `wanted` picks, as one.
+    pub(crate) fn tally(&self, wanted: impl Fn(&Lane) -> bool) -> Tally {
+        let mut sum = Tally::default();
+        for (_, tally) in self.lanes().filter(|(lane, _)| wanted(lane)) {
+            sum.merge(tally);
+        }
+        sum
+    }
+
+    pub(crate) fn lanes(&self) -> impl Iterator<Item = (&Lane, &Tally)> {
+        self.setup.lanes.iter().zip(&self.measured.lanes)
+    }
+
+    pub(crate) fn duration_s(&self) -> f64 {
+        crate::units::seconds(self.measured.duration_ns)
+    }
+}

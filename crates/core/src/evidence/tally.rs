@@ -1,0 +1,119 @@
+//! What workers counted.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::histogram::Histogram;
+use crate::workload::OpKind;
+
+/// A tally keeps this many pauses: the longest.
+const MAX_PAUSES: usize = 1000;
+
+/// Operations of one kind.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    /// Completed in full.
+    pub ops: u64,
+    pub bytes: u64,
+    /// From the due time. Also holds the operations unfinished at the end, at their age.
+    pub latency: Histogram,
+    /// From submission.
+    pub service: Histogram,
+}
+
+impl Counts {
+    pub fn merge(&mut self, other: &Counts) {
+        self.ops = self.ops.saturating_add(other.ops);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.latency.merge(&other.latency);
+        self.service.merge(&other.service);
+    }
+
+    pub fn unfinished(&self) -> u64 {
+        self.latency.count().saturating_sub(self.ops)
+    }
+}
+
+/// A time in which a worker had operations outstanding and none succeeded.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pause {
+    /// From the start of the warm-up.
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    /// Operations that failed in it.
+    pub errors: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    pub kinds: BTreeMap<OpKind, Counts>,
+    /// Operations in flight, summed over time.
+    pub depth_ns: f64,
+    /// How long after it could have started each paced operation did.
+    pub lateness: Histogram,
+    /// Time spent spinning for a due time.
+    pub spin_ns: u64,
+    /// Operations that failed or came up short.
+    pub errors: u64,
+    pub pauses: Vec<Pause>,
+}
+
+impl Tally {
+    pub fn merge(&mut self, other: &Tally) {
+        for (kind, counts) in &other.kinds {
+            self.kinds.entry(*kind).or_default().merge(counts);
+        }
+        self.depth_ns += other.depth_ns;
+        self.lateness.merge(&other.lateness);
+        self.spin_ns = self.spin_ns.saturating_add(other.spin_ns);
+        self.errors = self.errors.saturating_add(other.errors);
+        if !other.pauses.is_empty() {
+            self.pauses.extend(&other.pauses);
+            self.join_pauses();
+        }
+    }
+
+    /// Workers that paused at the same time saw one event.
+    fn join_pauses(&mut self) {
+        self.pauses.sort_by_key(|pause| pause.start_ns);
+        self.pauses.dedup_by(|next, kept| {
+            let gap_ns = next.start_ns - kept.start_ns;
+            let overlaps = gap_ns < kept.duration_ns;
+            if overlaps {
+                kept.duration_ns = kept.duration_ns.max(gap_ns.saturating_add(next.duration_ns));
+                kept.errors = kept.errors.saturating_add(next.errors);
+            }
+            overlaps
+        });
+        if self.pauses.len() > MAX_PAUSES {
+            self.pauses.sort_by_key(|pause| std::cmp::Reverse(pause.duration_ns));
+            self.pauses.truncate(MAX_PAUSES);
+            self.pauses.sort_by_key(|pause| pause.start_ns);
+        }
+    }
+
+    pub fn of(&self, kind: OpKind) -> Counts {
+        self.kinds.get(&kind).cloned().unwrap_or_default()
+    }
+
+    /// Reads and writes together.
+    pub fn total(&self) -> Counts {
+        self.sum(OpKind::moves_data)
+    }
+
+    pub fn sum(&self, wanted: impl Fn(OpKind) -> bool) -> Counts {
+        let mut sum = Counts::default();
+        for (_, counts) in self.kinds.iter().filter(|(kind, _)| wanted(**kind)) {
+            sum.merge(counts);
+        }
+        sum
+    }
+
+    pub fn bytes(&self, kind: OpKind) -> u64 {
+        self.kinds.get(&kind).map_or(0, |counts| counts.bytes)
+    }
+}

@@ -1,0 +1,109 @@
+//! Turns evidence into a run: figures, checks and objectives.
+
+use std::collections::BTreeMap;
+
+use super::figures::Detail;
+use super::{Breakdown, Cpu, Objective, Run, Spread, StreamResult, TargetResult};
+use crate::checks;
+use crate::evidence::{Evidence, Tally};
+use crate::slo::Slo;
+use crate::stats::rate_interval;
+use crate::units::seconds;
+use crate::workload::OpKind;
+
+impl Evidence {
+    /// The run that this evidence supports.
+    pub fn assess(self, labels: BTreeMap<String, String>) -> Run {
+        let (all, usage) = (self.tally(|_| true), &self.measured.usage);
+        let duration_s = self.duration_s();
+        let ops = all.sum(OpKind::is_scheduled).ops;
+        let cpu_ns = usage.process_cpu_ns.filter(|_| ops > 0);
+        Run {
+            name: self.setup.test.name.clone(),
+            status: self.ending.status,
+            labels,
+            fingerprint: self.setup.test.fingerprint(),
+            seed: self.setup.seed,
+            warmup_s: seconds(self.warmup_ns),
+            duration_s,
+            final_flush_s: self.ending.final_flush_ns.map(seconds),
+            ops: Breakdown::of(&all, duration_s, Detail::Full),
+            iops_ci95: self.iops_interval(all.total().ops),
+            depth_achieved: self.depth(&all),
+            cpu_ns_per_op: cpu_ns.map(|ns| ns.saturating_sub(all.spin_ns) as f64 / ops as f64),
+            lateness_ns: (!all.lateness.is_empty())
+                .then(|| Spread::of(&all.lateness, Detail::Full)),
+            distinct_bytes: self.ending.distinct_bytes,
+            cpu: Cpu::of(usage, self.measured.duration_ns),
+            devices: usage.devices.clone(),
+            streams: self.streams(),
+            targets: self.targets(),
+            stalls: checks::stalls(&self),
+            checks: checks::all(&self),
+            objectives: self.setup.test.slo.iter().map(|slo| self.judge(slo)).collect(),
+            error: self.ending.error,
+            test: self.setup.test,
+            started_at: self.setup.started_at,
+            engine: self.setup.engine,
+            notes: self.setup.notes,
+            flush_call: self.setup.flush_call,
+            intervals: self.intervals,
+        }
+    }
+
+    /// The series leaves out a final flush and counts every kind, so its interval is rescaled.
+    fn iops_interval(&self, total_ops: u64) -> Option<(f64, f64)> {
+        let (low, high) = rate_interval(&self.series).filter(|_| total_ops > 0)?;
+        let scale = (total_ops as f64 / self.duration_s())
+            / (self.series.ops() as f64 / self.series.duration_s());
+        Some((low * scale, high * scale))
+    }
+
+    /// The time in which workers were issuing operations.
+    pub(crate) fn loaded_ns(&self) -> u64 {
+        self.measured.duration_ns.saturating_sub(self.ending.final_flush_ns.unwrap_or(0))
+    }
+
+    pub(crate) fn depth(&self, tally: &Tally) -> Option<f64> {
+        (self.loaded_ns() > 0).then(|| tally.depth_ns / self.loaded_ns() as f64)
+    }
+
+    fn streams(&self) -> Vec<StreamResult> {
+        let streams = self.setup.test.streams.iter().enumerate().map(|(at, stream)| {
+            let tally = self.tally(|lane| lane.stream == at);
+            StreamResult {
+                name: stream.name.clone(),
+                ops: Breakdown::of(&tally, self.duration_s(), Detail::Full),
+                depth_achieved: self.depth(&tally),
+                distinct_bytes: self.ending.distinct_bytes_by_stream.get(at).copied(),
+            }
+        });
+        streams.collect()
+    }
+
+    fn targets(&self) -> Vec<TargetResult> {
+        let used = |at: &usize| self.setup.lanes.iter().any(|lane| lane.target == *at);
+        let targets = (0..self.setup.targets.len()).filter(used).map(|at| TargetResult {
+            path: self.setup.targets[at].path.clone(),
+            ops: Breakdown::of(
+                &self.tally(|lane| lane.target == at),
+                self.duration_s(),
+                Detail::Coarse,
+            ),
+        });
+        targets.collect()
+    }
+
+    fn judge(&self, slo: &Slo) -> Objective {
+        let tally = self.tally(|lane| {
+            slo.stream()
+                .is_none_or(|name| self.setup.stream_of(lane).is_some_and(|s| s.name == name))
+        });
+        let value = slo.measure(&tally, self.duration_s());
+        Objective {
+            slo: slo.to_string(),
+            value,
+            met: value.is_some_and(|value| slo.is_met_by(value)),
+        }
+    }
+}

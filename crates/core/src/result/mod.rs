@@ -1,0 +1,166 @@
+//! The result document. Field names are a public interface: add to them, never change them.
+
+mod assess;
+mod figures;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use figures::{Breakdown, Cpu, Interval, Spread, Stats};
+
+use crate::environment::Environment;
+use crate::evidence::DeviceCounts;
+use crate::workload::Test;
+
+pub const FORMAT: &str = "iogauge-result";
+pub const VERSION: u32 = 1;
+
+/// Ordered by precedence: the status of a whole is the greatest of its parts.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Complete,
+    Failed,
+    #[default]
+    Interrupted,
+}
+
+/// All the runs of one command.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outcome {
+    /// `iogauge-result`.
+    pub format: String,
+    pub version: u32,
+    pub id: String,
+    pub label: Option<String>,
+    /// UTC, as RFC 3339.
+    pub started_at: String,
+    pub status: Status,
+    /// What went wrong outside any run, such as in preparation.
+    pub error: Option<String>,
+    /// Whatever differed from what was asked, and why.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    pub environment: Environment,
+    pub runs: Vec<Run>,
+}
+
+/// One execution of a test. Figures cover the time after the warm-up.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Run {
+    pub name: String,
+    pub status: Status,
+    pub error: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub test: Test,
+    /// Equal for runs of the same load.
+    pub fingerprint: String,
+    pub seed: u64,
+    /// When the warm-up began, in UTC.
+    pub started_at: Option<String>,
+    pub engine: String,
+    /// Why the engine differs from the first choice, and the like.
+    pub notes: Vec<String>,
+    /// The system call behind each flush.
+    pub flush_call: Option<String>,
+    pub warmup_s: f64,
+    pub duration_s: f64,
+    /// The part of `duration_s` spent flushing buffered writes at the end.
+    pub final_flush_s: Option<f64>,
+    #[serde(flatten)]
+    pub ops: Breakdown,
+    pub iops_ci95: Option<(f64, f64)>,
+    /// Operations in flight over all workers, averaged over time.
+    pub depth_achieved: Option<f64>,
+    /// This process's CPU time for each operation, without the spinning for due times.
+    pub cpu_ns_per_op: Option<f64>,
+    /// How late the generator itself started paced operations.
+    pub lateness_ns: Option<Spread>,
+    /// How much of the working set was touched at least once.
+    pub distinct_bytes: Option<u64>,
+    pub cpu: Cpu,
+    /// The devices' own counters, by name.
+    pub devices: BTreeMap<String, DeviceCounts>,
+    pub streams: Vec<StreamResult>,
+    pub targets: Vec<TargetResult>,
+    pub stalls: Vec<Stall>,
+    pub checks: Vec<Check>,
+    pub objectives: Vec<Objective>,
+    pub intervals: Vec<Interval>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StreamResult {
+    pub name: String,
+    #[serde(flatten)]
+    pub ops: Breakdown,
+    pub depth_achieved: Option<f64>,
+    pub distinct_bytes: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TargetResult {
+    pub path: String,
+    #[serde(flatten)]
+    pub ops: Breakdown,
+}
+
+/// A time in which operations were outstanding and none succeeded.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Stall {
+    /// From the start of the warm-up.
+    pub start_s: f64,
+    pub duration_s: f64,
+    /// Operations that failed in it. With any, the stall was an outage.
+    pub errors: u64,
+}
+
+/// Ordered from best to worst.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Unknown,
+    Warn,
+    Fail,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    pub id: String,
+    pub status: Verdict,
+    /// The evidence and, where something is wrong, what to do.
+    pub message: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Objective {
+    pub slo: String,
+    /// In nanoseconds, operations a second or bytes a second; null if it was not measured.
+    pub value: Option<f64>,
+    pub met: bool,
+}
+
+impl Run {
+    pub fn check(&self, id: &str) -> Option<&Check> {
+        self.checks.iter().find(|check| check.id == id)
+    }
+
+    pub fn has_failed_check(&self) -> bool {
+        self.checks.iter().any(|check| check.status == Verdict::Fail)
+    }
+
+    pub fn has_missed_objective(&self) -> bool {
+        self.objectives.iter().any(|objective| !objective.met)
+    }
+}

@@ -1,0 +1,159 @@
+//! The vocabulary. Each key is defined once, here, for files, flags, `--set` and the reference.
+
+use super::model::{EngineKind, MixEntry, Poll, Stream, Test};
+use super::{mix, values};
+use crate::Refusal;
+use crate::text::nearest;
+use crate::units::{parse_bytes, parse_pct};
+
+/// How a key takes its value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// On or off.
+    Switch,
+    /// One value, named for the help text.
+    One(&'static str),
+    /// Any number of values.
+    Many(&'static str),
+}
+
+/// A stream while its keys are being applied.
+#[derive(Debug, Default)]
+pub(super) struct Draft {
+    pub stream: Stream,
+    pub block_bytes: Option<u64>,
+    pub read_pct: Option<f64>,
+    pub random_pct: Option<f64>,
+    pub mix: Vec<MixEntry>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Apply {
+    Stream(fn(&mut Draft, &str) -> Result<(), Refusal>),
+    Test(fn(&mut Test, &str) -> Result<(), Refusal>),
+    /// Objectives add up over the levels, so they are collected apart.
+    Objective,
+}
+
+/// A workload key.
+#[derive(Debug)]
+pub struct Key {
+    pub name: &'static str,
+    pub group: &'static str,
+    pub form: Form,
+    pub help: &'static str,
+    pub(super) apply: Apply,
+}
+
+impl Key {
+    /// Whether each stream can have its own value.
+    pub fn is_per_stream(&self) -> bool {
+        !matches!(self.apply, Apply::Test(_))
+    }
+
+    /// The key called `name`, or a refusal that suggests the nearest.
+    pub(super) fn find(name: &str) -> Result<&'static Key, Refusal> {
+        KEYS.iter().find(|key| key.name == name).ok_or_else(|| {
+            let names = KEYS.iter().map(|key| key.name).chain(["name", "test", "stream"]);
+            let fix = match Key::for_foreign_word(name).or_else(|| nearest(name, names)) {
+                Some(known) => format!("did you mean `{known}`?"),
+                None => "`iogauge run --help` lists the keys".to_owned(),
+            };
+            Refusal::new(format!("`{name}` is not a workload key"), fix)
+        })
+    }
+
+    /// The key that does the job of another tool's word.
+    pub fn for_foreign_word(name: &str) -> Option<&'static str> {
+        match name {
+            "bs" => Some("block-size"),
+            "iodepth" | "qd" | "queue-depth" => Some("depth"),
+            "numjobs" | "threads" | "jobs" => Some("workers"),
+            "runtime" | "time" => Some("duration"),
+            "ramp_time" | "ramp" => Some("warmup"),
+            "rwmixread" | "write" => Some("read"),
+            "iops" | "rate_iops" => Some("rate"),
+            "fsync" | "fdatasync" => Some("flush"),
+            "direct" => Some("buffered"),
+            _ => None,
+        }
+    }
+}
+
+macro_rules! key {
+    ($group:ident, $name:literal, $form:expr, $scope:ident, |$to:ident, $text:ident| $set:expr, $help:literal) => {
+        Key {
+            name: $name,
+            group: $group,
+            form: $form,
+            help: $help,
+            apply: Apply::$scope(|$to, $text| {
+                $set;
+                Ok(())
+            }),
+        }
+    };
+}
+
+const OPS: &str = "Operations";
+const LOAD: &str = "Load";
+const DATA: &str = "Data";
+const PATH: &str = "I/O path";
+const TIME: &str = "Timing and objectives";
+
+use Form::{Many, One, Switch};
+
+/// Every workload key, in the order of the help text.
+#[rustfmt::skip]
+pub static KEYS: &[Key] = &[
+    key!(OPS, "block-size", One("SIZE"), Stream, |d, v| d.block_bytes = Some(values::block_bytes(v)?),
+        "Bytes per operation. Default: 4KiB"),
+    key!(OPS, "read", One("PERCENT"), Stream, |d, v| d.read_pct = Some(parse_pct(v)?),
+        "Percent of operations that read; the rest write. Default: 100"),
+    key!(OPS, "random", One("PERCENT"), Stream, |d, v| d.random_pct = Some(parse_pct(v)?),
+        "Percent of operations that seek; the rest go on where the last ended. Default: 100"),
+    key!(OPS, "mix", One("OP:SIZE:PCT[:RANDOM],..."), Stream, |d, v| d.mix = mix::parse(v)?,
+        "Weighted operations, in place of the three keys above: read:4KiB:70,write:64KiB:30:0"),
+
+    key!(LOAD, "depth", One("N"), Stream, |d, v| d.stream.depth = values::count(v, "depth", 65_536)?,
+        "Outstanding operations per worker. Default: 16"),
+    key!(LOAD, "workers", One("N"), Stream, |d, v| d.stream.workers = values::count(v, "workers", 4096)?,
+        "Workers per target. Default: 1"),
+    key!(LOAD, "rate", One("IOPS"), Stream, |d, v| d.stream.rate_iops = values::optional(v, values::rate_iops)?,
+        "Operations a second over all targets, on a fixed schedule. Default: none, as fast as they complete"),
+    key!(LOAD, "arrival", One("KIND"), Stream, |d, v| d.stream.poisson = values::choice(v, &[("uniform", false), ("poisson", true)])?,
+        "How paced operations are spaced: uniform or poisson. Default: uniform"),
+
+    key!(DATA, "size", One("SIZE"), Stream, |d, v| d.stream.size = Some(values::size(v)?),
+        "Working set per target: 7.68GB, 50% or 1.25xRAM. Default: 4GiB in a directory, all of a file or device"),
+    key!(DATA, "target", One("ROLE"), Stream, |d, v| d.stream.target = Some(values::name(v)?),
+        "A role that `--bind ROLE=PATH` gives a target. Default: the targets on the command line"),
+    key!(DATA, "files", One("N"), Stream, |d, v| d.stream.files = Some(values::count(v, "files", 10_000_000)?),
+        "Files to spread the working set over, in a directory. Default: 1"),
+    key!(DATA, "offset", One("SIZE"), Stream, |d, v| d.stream.offset_bytes = Some(parse_bytes(v)?),
+        "Where the working set starts in a file or device. Default: streams lie side by side from 0"),
+    key!(DATA, "data", One("NAME"), Stream, |d, v| d.stream.data = Some(values::name(v)?),
+        "Streams that name the same data share their files. Default: the stream's name"),
+
+    key!(PATH, "buffered", Switch, Stream, |d, v| d.stream.buffered = values::switch(v)?,
+        "Go through the page cache as it is found. Default: off, direct I/O"),
+    key!(PATH, "flush", One("N"), Stream, |d, v| d.stream.flush_every = values::optional(v, |v| values::count(v, "flush", 1_000_000_000))?,
+        "Flush a file after every N writes to it. Default: none"),
+    key!(PATH, "write-through", Switch, Stream, |d, v| d.stream.write_through = values::switch(v)?,
+        "Each write is durable before it completes. Default: off"),
+    key!(PATH, "engine", One("ENGINE"), Test, |t, v| t.engine = values::choice(v, &EngineKind::ALL.map(|e| (e.name(), e)))?,
+        "auto, io_uring, aio, threads, or null (no target: the tool's own ceiling). Default: auto"),
+    key!(PATH, "poll", One("WHAT"), Test, |t, v| t.poll = values::choice(v, &[("off", Poll::Off), ("spin", Poll::Spin), ("submit", Poll::Submit), ("device", Poll::Device)])?,
+        "io_uring polling: off, spin (on completions), submit (by a kernel thread) or device. Default: off"),
+
+    key!(TIME, "warmup", One("TIME"), Test, |t, v| t.warmup_s = values::warmup_s(v)?,
+        "Unmeasured time first. Default: auto, until the load has settled (2 to 30 s)"),
+    key!(TIME, "duration", One("TIME"), Test, |t, v| t.duration_s = values::duration_s(v)?,
+        "Measured time. Default: auto, until the 95% interval is within 2% (10 to 60 s)"),
+    key!(TIME, "repeat", One("N"), Test, |t, v| t.repeat = values::count(v, "repeat", 100_000)?,
+        "Runs of each test. Default: 1"),
+    key!(TIME, "seed", One("N"), Test, |t, v| t.seed = Some(values::seed(v)?),
+        "Fixes the offsets and arrival times. Default: fresh, and recorded"),
+    Key { name: "slo", group: TIME, form: Many("OBJECTIVE"), apply: Apply::Objective,
+        help: "An objective such as 'p99<5ms', 'log.write.mean<10ms' or 'iops>1000'; a miss exits 3" },
+];

@@ -1,0 +1,284 @@
+//! A test with every key settled. This is the `test` object of a result.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Place;
+use crate::slo::Slo;
+
+/// A kind of operation that is counted apart.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum OpKind {
+    Read,
+    Write,
+    Flush,
+    /// A write together with the flush that makes it durable.
+    Commit,
+}
+
+impl OpKind {
+    pub const ALL: [OpKind; 4] = [Self::Read, Self::Write, Self::Flush, Self::Commit];
+
+    pub fn name(self) -> &'static str {
+        ["read", "write", "flush", "commit"][self as usize]
+    }
+
+    /// Whether the kind counts in `total`.
+    pub fn moves_data(self) -> bool {
+        matches!(self, Self::Read | Self::Write)
+    }
+
+    /// Whether the kind is asked for, as opposed to following from a write.
+    pub fn is_scheduled(self) -> bool {
+        !matches!(self, Self::Flush | Self::Commit)
+    }
+}
+
+/// How operations reach the operating system.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EngineKind {
+    #[default]
+    Auto,
+    IoUring,
+    Aio,
+    Threads,
+    Iocp,
+    Null,
+}
+
+impl EngineKind {
+    pub const ALL: [EngineKind; 6] =
+        [Self::Auto, Self::IoUring, Self::Aio, Self::Threads, Self::Iocp, Self::Null];
+
+    pub fn name(self) -> &'static str {
+        ["auto", "io_uring", "aio", "threads", "iocp", "null"][self as usize]
+    }
+}
+
+/// What io_uring polls instead of sleeping.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Poll {
+    #[default]
+    Off,
+    /// The worker spins on its completion queue.
+    Spin,
+    /// A kernel thread polls for submissions.
+    Submit,
+    /// The kernel polls the device, which must have poll queues.
+    Device,
+}
+
+/// A working set as it was asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Size {
+    Bytes(u64),
+    /// Of a file or device; of the free space in a directory.
+    TargetPct(f64),
+    TimesRam(f64),
+}
+
+/// One line of a stream's mix.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MixEntry {
+    pub op: OpKind,
+    pub bytes: u64,
+    /// Share of the stream's operations.
+    pub pct: f64,
+    /// Share of these operations that seek; the rest go on where the last one ended.
+    pub random_pct: f64,
+}
+
+/// Where each key was set, so that a later refusal can point there. Never part of equality.
+#[derive(Debug, Clone, Default)]
+pub struct Origins(pub(super) BTreeMap<&'static str, (u8, Place)>);
+
+impl Origins {
+    pub fn of(&self, key: &str) -> Option<Place> {
+        self.0.get(key).map(|(_, place)| place.clone())
+    }
+
+    /// How near to the stream the key was set: a higher level overrides a lower one.
+    pub(super) fn level(&self, key: &str) -> Option<u8> {
+        self.0.get(key).map(|(level, _)| *level)
+    }
+}
+
+impl PartialEq for Origins {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// One kind of load within a test.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Stream {
+    pub name: String,
+    /// Outstanding operations per worker.
+    pub depth: u32,
+    /// Workers per target.
+    pub workers: u32,
+    /// The working set as asked for; null is the target's default.
+    pub size: Option<Size>,
+    /// The working set on the stream's first target, in whole blocks.
+    pub size_bytes: Option<u64>,
+    /// Operations a second over all targets; null is as fast as they complete.
+    pub rate_iops: Option<f64>,
+    /// Paced operations arrive at random instead of evenly.
+    pub poisson: bool,
+    pub mix: Vec<MixEntry>,
+    /// The role of the target; null is every target on the command line.
+    pub target: Option<String>,
+    /// Streams that name the same data work on the same files.
+    pub data: Option<String>,
+    pub files: Option<u32>,
+    /// Where the working set starts in a file or device.
+    pub offset_bytes: Option<u64>,
+    pub buffered: bool,
+    pub write_through: bool,
+    /// A flush follows this many writes to a file.
+    pub flush_every: Option<u32>,
+    #[serde(skip)]
+    pub origins: Origins,
+}
+
+impl Default for Stream {
+    fn default() -> Self {
+        Stream {
+            name: "main".to_owned(),
+            depth: 16,
+            workers: 1,
+            size: None,
+            size_bytes: None,
+            rate_iops: None,
+            poisson: false,
+            mix: Vec::new(),
+            target: None,
+            data: None,
+            files: None,
+            offset_bytes: None,
+            buffered: false,
+            write_through: false,
+            flush_every: None,
+            origins: Origins::default(),
+        }
+    }
+}
+
+impl Stream {
+    /// The percentage of operations that are of `kind`.
+    pub fn pct_of(&self, kind: OpKind) -> f64 {
+        self.mix.iter().filter(|entry| entry.op == kind).fold(0.0, |sum, entry| sum + entry.pct)
+    }
+
+    /// Whether the stream alters what is on its target.
+    pub fn writes(&self) -> bool {
+        self.mix.iter().any(|entry| entry.op != OpKind::Read)
+    }
+
+    pub fn largest_block_bytes(&self) -> u64 {
+        self.mix.iter().map(|entry| entry.bytes).max().unwrap_or(1)
+    }
+
+    /// The largest size that divides every block size. Offsets are multiples of it.
+    pub fn grain_bytes(&self) -> u64 {
+        self.mix.iter().map(|entry| entry.bytes).reduce(gcd).unwrap_or(1)
+    }
+
+    /// Whether operations start on a schedule rather than when a slot comes free.
+    pub fn is_paced(&self) -> bool {
+        self.rate_iops.is_some()
+    }
+
+    pub fn data_name(&self) -> &str {
+        self.data.as_deref().unwrap_or(&self.name)
+    }
+}
+
+/// The greatest common divisor.
+pub fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// Streams that run together.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Test {
+    pub name: String,
+    /// Null is until the load has settled.
+    pub warmup_s: Option<f64>,
+    /// Null is until the 95% interval is within 2%.
+    pub duration_s: Option<f64>,
+    pub repeat: u32,
+    pub engine: EngineKind,
+    pub poll: Poll,
+    /// Null is a fresh seed; the run records the one it used.
+    pub seed: Option<u64>,
+    #[schemars(with = "Vec<String>")]
+    pub slo: Vec<Slo>,
+    pub streams: Vec<Stream>,
+    #[serde(skip)]
+    pub origins: Origins,
+}
+
+impl Default for Test {
+    fn default() -> Self {
+        Test {
+            name: String::new(),
+            warmup_s: None,
+            duration_s: None,
+            repeat: 1,
+            engine: EngineKind::Auto,
+            poll: Poll::Off,
+            seed: None,
+            slo: Vec::new(),
+            streams: Vec::new(),
+            origins: Origins::default(),
+        }
+    }
+}
+
+impl Test {
+    pub fn writes(&self) -> bool {
+        self.streams.iter().any(Stream::writes)
+    }
+
+    /// A digest of the load. Names, seeds, objectives, the engine and paths do not enter it.
+    pub fn fingerprint(&self) -> String {
+        let streams: Vec<_> = self.streams.iter().map(|stream| self.load_of(stream)).collect();
+        let text = serde_json::json!([self.warmup_s, self.duration_s, streams]).to_string();
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
+    }
+
+    /// Leaves out fields at their default, so that a new key keeps old fingerprints valid.
+    fn load_of(&self, stream: &Stream) -> BTreeMap<String, Value> {
+        let first_with = |same: &dyn Fn(&Stream) -> bool| {
+            self.streams.iter().position(same).map(|at| at.to_string())
+        };
+        let mut mix = stream.mix.clone();
+        mix.sort_by(|a, b| {
+            (a.op, a.bytes).cmp(&(b.op, b.bytes)).then(a.random_pct.total_cmp(&b.random_pct))
+        });
+        let defaults = Stream::default();
+        let nameless = Stream {
+            name: defaults.name.clone(),
+            size: stream.size.filter(|_| stream.size_bytes.is_none()),
+            data: first_with(&|other| other.data_name() == stream.data_name()),
+            target: first_with(&|other| other.target == stream.target),
+            mix,
+            ..stream.clone()
+        };
+        let defaults = serde_json::json!(defaults);
+        let Value::Object(fields) = serde_json::json!(nameless) else { return BTreeMap::new() };
+        fields.into_iter().filter(|(key, value)| defaults.get(key) != Some(value)).collect()
+    }
+}

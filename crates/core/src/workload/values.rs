@@ -1,0 +1,123 @@
+//! Reads the value of one key.
+
+use super::Size;
+use crate::Refusal;
+use crate::text::nearest;
+use crate::units::{
+    MIB, grouped, parse_bytes, parse_number, parse_pct, parse_seconds, split_number,
+};
+
+/// A whole number from 1 to `limit`.
+pub fn count(text: &str, key: &str, limit: u32) -> Result<u32, Refusal> {
+    let number = parse_number(text)?;
+    let fix = format!("use a whole number from 1 to {}", grouped(limit.into()));
+    if number > f64::from(limit) {
+        let cause = format!("{key} {} is past the limit of {}", text.trim(), grouped(limit.into()));
+        return Err(Refusal::new(cause, fix));
+    }
+    if number < 1.0 || number.fract() != 0.0 {
+        return Err(Refusal::new(format!("{key} cannot be {}", text.trim()), fix));
+    }
+    Ok(number as u32)
+}
+
+/// Lets `none` or `off` undo an inherited value.
+pub fn optional<T>(
+    text: &str,
+    parse: impl Fn(&str) -> Result<T, Refusal>,
+) -> Result<Option<T>, Refusal> {
+    match text.trim().to_lowercase().as_str() {
+        "none" | "off" | "false" => Ok(None),
+        _ => parse(text).map(Some),
+    }
+}
+
+pub fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, Refusal> {
+    let typed = text.trim();
+    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(typed));
+    found.map(|(_, value)| *value).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        let guess = nearest(typed, names.iter().copied());
+        let guess = guess.map(|name| format!("did you mean `{name}`? ")).unwrap_or_default();
+        let fix = format!("{guess}The choices are {}", names.join(", "));
+        Refusal::new(format!("`{typed}` is not one of the choices"), fix)
+    })
+}
+
+pub fn switch(text: &str) -> Result<bool, Refusal> {
+    match text.trim().to_lowercase().as_str() {
+        "true" | "on" | "yes" | "1" => Ok(true),
+        "false" | "off" | "no" | "0" => Ok(false),
+        _ => Err(Refusal::new(format!("`{text}` is neither on nor off"), "use true or false")),
+    }
+}
+
+pub fn name(text: &str) -> Result<String, Refusal> {
+    match text.trim() {
+        "" => Err(Refusal::new("the name is empty", "give a name, or leave the key out")),
+        name if name.chars().count() > 200 => {
+            Err(Refusal::new("the name is past the limit of 200 characters", "shorten it"))
+        }
+        name => Ok(name.to_owned()),
+    }
+}
+
+pub fn block_bytes(text: &str) -> Result<u64, Refusal> {
+    let fix = "use a size from 1 byte to 256MiB, such as 4KiB";
+    match parse_bytes(text)? {
+        0 => Err(Refusal::new("a block cannot be empty", fix)),
+        bytes if bytes > 256 * MIB => Err(Refusal::new(
+            format!("block size {} is past the limit of 256 MiB", text.trim()),
+            fix,
+        )),
+        bytes => Ok(bytes),
+    }
+}
+
+pub fn size(text: &str) -> Result<Size, Refusal> {
+    let (number, unit) = split_number(text, "4GiB, 50% or 1.25xRAM")?;
+    if number == 0.0 {
+        return Err(Refusal::new("the size cannot be zero", "write it like 4GiB, 50% or 1.25xRAM"));
+    }
+    match unit.trim_start_matches(['x', '×', '*', ' ']) {
+        "%" => parse_pct(text).map(Size::TargetPct),
+        "ram" => Ok(Size::TimesRam(number)),
+        _ => parse_bytes(text).map(Size::Bytes),
+    }
+}
+
+pub fn rate_iops(text: &str) -> Result<f64, Refusal> {
+    let fix = "give operations a second in digits, from 0.001 to 1000000000, or `none`";
+    let (rate, unit) = split_number(text, "1000")?;
+    if !matches!(unit.as_str(), "" | "iops" | "/s") {
+        return Err(Refusal::new(format!("`{}` is not a rate in IOPS", text.trim()), fix));
+    }
+    if !(0.001..=1e9).contains(&rate) {
+        return Err(Refusal::new(format!("rate {} is outside the limits", text.trim()), fix));
+    }
+    Ok(rate)
+}
+
+pub fn warmup_s(text: &str) -> Result<Option<f64>, Refusal> {
+    match text.trim().to_lowercase().as_str() {
+        "auto" => Ok(None),
+        "none" | "off" => Ok(Some(0.0)),
+        _ => parse_seconds(text).map(Some),
+    }
+}
+
+pub fn duration_s(text: &str) -> Result<Option<f64>, Refusal> {
+    match warmup_s(text)? {
+        Some(..0.01) => Err(Refusal::new(
+            format!("duration {} is too short to measure", text.trim()),
+            "use 10ms or more, or `auto`",
+        )),
+        duration_s => Ok(duration_s),
+    }
+}
+
+pub fn seed(text: &str) -> Result<u64, Refusal> {
+    text.trim().parse().map_err(|_| {
+        Refusal::new(format!("`{text}` is not a seed"), "use a whole number from 0 to 2^64 - 1")
+    })
+}

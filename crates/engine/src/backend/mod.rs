@@ -1,0 +1,115 @@
+//! The ways in which operations reach storage.
+
+#[cfg(target_os = "linux")]
+pub mod aio;
+mod buffers;
+pub mod null;
+pub mod threads;
+#[cfg(target_os = "linux")]
+pub mod uring;
+
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+pub use buffers::Buffers;
+use iogauge_core::workload::{OpKind, Poll};
+
+/// One operation.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Op {
+    pub kind: OpKind,
+    /// An index into the worker's files.
+    pub file: u32,
+    pub offset: u64,
+    pub bytes: u32,
+    /// The same range in grains of the working set, counted over all its files.
+    pub grain: u64,
+    pub grains: u32,
+}
+
+impl Op {
+    pub const fn flush(file: u32) -> Op {
+        Op { kind: OpKind::Flush, file, offset: 0, bytes: 0, grain: 0, grains: 0 }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Completion {
+    pub slot: u32,
+    /// Bytes moved, or the system's error number, negated.
+    pub result: i32,
+}
+
+/// How long `reap` may wait for a first completion.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Wait {
+    No,
+    Until(u64),
+    /// Only with operations in flight.
+    Forever,
+}
+
+/// What a backend is built for.
+#[derive(Debug, Clone)]
+pub struct Spec {
+    pub depth: u32,
+    pub block_bytes: usize,
+    pub files: Vec<Arc<File>>,
+    pub poll: Poll,
+}
+
+/// A backend has one slot and one buffer for each unit of depth. It owns the buffers, and waits
+/// for whatever is in flight before it frees them.
+pub trait Backend {
+    #[inline]
+    fn now_ns(&self) -> u64 {
+        now_ns()
+    }
+
+    fn buffers(&mut self) -> &mut Buffers;
+
+    /// Lends the slot's buffer to `op`, which starts at the next `submit` or `reap`.
+    fn queue(&mut self, slot: u32, op: &Op);
+
+    fn submit(&mut self) -> io::Result<()>;
+
+    /// Submits what is queued, and appends what has completed. May return early with nothing.
+    fn reap(&mut self, wait: Wait, done: &mut Vec<Completion>) -> io::Result<()>;
+
+    /// What the user should know about how this backend was set up.
+    fn note(&self) -> Option<String> {
+        None
+    }
+}
+
+/// Nanoseconds on the real, monotonic clock.
+#[inline]
+pub fn now_ns() -> u64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let elapsed = ORIGIN.elapsed();
+    elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos())
+}
+
+/// The real time left until `until_ns`.
+pub fn time_until(until_ns: u64) -> Duration {
+    Duration::from_nanos(until_ns.saturating_sub(now_ns()))
+}
+
+/// For `Drop`: waits until the backend has all its buffers back.
+fn drain(backend: &mut impl Backend) {
+    let mut done = Vec::new();
+    while backend.buffers().lent() > 0 && backend.reap(Wait::Forever, &mut done).is_ok() {
+        done.clear();
+    }
+}
+
+/// An error that a completion can carry.
+pub fn negated(error: &io::Error) -> i32 {
+    const EIO: i32 = 5;
+    -error.raw_os_error().unwrap_or(EIO)
+}

@@ -1,0 +1,144 @@
+//! The runner for real directories, files and devices.
+
+mod clean;
+mod crew;
+mod engines;
+mod manifest;
+mod plan;
+mod prepare;
+mod site;
+mod workdir;
+
+use std::path::PathBuf;
+
+pub use clean::{Cleaned, clean};
+use iogauge_core::environment::TargetKind;
+use iogauge_core::evidence::{Evidence, Setup};
+use iogauge_core::runner::{Cancel, Event, Plan, Runner, Sink};
+use iogauge_core::workload::Test;
+use iogauge_core::{Error, Refusal};
+use iogauge_host::{Access, Consent, System, file};
+
+use crate::execute::{execute, lane};
+use crate::layout::{Layout, Spot};
+use site::{Disks, Place};
+
+/// Lets the runner shrink the working set in a directory, instead of refusing it.
+#[derive(Debug, Clone, Copy)]
+pub struct Fit {
+    /// The most time to spend on writing the files.
+    pub prepare_s: f64,
+}
+
+/// What the command line says about the targets.
+#[derive(Debug, Clone, Default)]
+pub struct DiskOptions {
+    pub targets: Vec<PathBuf>,
+    /// Roles, and the targets bound to them.
+    pub bindings: Vec<(String, PathBuf)>,
+    pub consent: Consent,
+    /// Reuses the files that an earlier run kept, and keeps them again.
+    pub keep: bool,
+    pub fit: Option<Fit>,
+}
+
+#[derive(Debug)]
+pub struct DiskRunner {
+    options: DiskOptions,
+    system: System,
+    layout: Layout,
+    disks: Disks,
+    /// As they were given to `plan`.
+    tests: Vec<Test>,
+    /// Notes that a new plan would not find again.
+    notes: Vec<String>,
+    /// Touching the storage again might block for ever.
+    hung: bool,
+}
+
+impl DiskRunner {
+    pub fn new(options: DiskOptions) -> Self {
+        let system = System::live();
+        let disks = Disks::new(&system, Vec::new(), &[]);
+        DiskRunner {
+            options,
+            system,
+            layout: Layout::default(),
+            disks,
+            tests: Vec::new(),
+            notes: Vec::new(),
+            hung: false,
+        }
+    }
+
+    fn unwritten_bytes(&self, spot: &Spot) -> Option<u64> {
+        match (&self.disks.places[spot.target], self.layout.targets[spot.target].kind) {
+            (Place::Directory { .. }, _) => Some(0),
+            (Place::Existing { found, .. }, TargetKind::File) => {
+                let file = file::open(&found.path, Access::default()).ok()?;
+                file::unwritten_bytes(&file, spot.region.start_bytes, spot.region.file_bytes)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Runner for DiskRunner {
+    fn plan(&mut self, tests: &[Test]) -> Result<Plan, Refusal> {
+        self.tests = tests.to_vec();
+        self.survey()?;
+        self.approve()?;
+        self.describe()
+    }
+
+    fn prepare(&mut self, sink: &mut dyn Sink, cancel: &Cancel) -> Result<Plan, Error> {
+        self.make_files(sink, cancel)?;
+        Ok(self.describe()?)
+    }
+
+    fn run(
+        &mut self,
+        test: &Test,
+        seed: u64,
+        sink: &mut dyn Sink,
+        cancel: &Cancel,
+    ) -> Result<Evidence, Error> {
+        let placed = self.layout.place(test)?;
+        let setup = Setup {
+            seed,
+            lanes: placed.spots.iter().map(|spot| lane(spot, self.unwritten_bytes(spot))).collect(),
+            started_at: Some(format!("{:.3}", jiff::Timestamp::now())),
+            flush_call: Some(file::FLUSH_CALL.to_owned()),
+            virtual_machine: self.system.is_virtual(),
+            targets: self.layout.targets.clone(),
+            ..Setup::default()
+        };
+        let evidence = execute(&self.disks, placed, setup, sink, cancel)?;
+        self.hung |= evidence.ending.hung.is_some();
+        Ok(evidence)
+    }
+
+    fn teardown(&mut self, sink: &mut dyn Sink) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for place in std::mem::take(&mut self.disks.places) {
+            let Place::Directory { workdir: Some(workdir), .. } = place else { continue };
+            let path = workdir.path().display().to_string();
+            if self.hung {
+                sink.event(Event::Notice(&format!("{path} is left in place; remove it with `iogauge clean` once the storage is back")));
+                continue;
+            }
+            match workdir.close() {
+                Ok(true) => sink.event(Event::Notice(&format!(
+                    "the test files are kept in {path}; `iogauge clean --kept` removes them"
+                ))),
+                Ok(false) => {}
+                Err(error) => {
+                    outcome = Err(Error::Failed(format!(
+                        "cannot remove {path}: {error}; try `iogauge clean`"
+                    )))
+                }
+            }
+        }
+        outcome
+    }
+}

@@ -1,0 +1,149 @@
+//! Real storage as a place to start workers.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use iogauge_core::Error;
+use iogauge_core::environment::Target;
+use iogauge_core::evidence::Usage;
+use iogauge_core::workload::{EngineKind, Poll};
+use iogauge_host::{Hold, Inspected, Meter, System, file};
+
+use super::engines;
+use super::workdir::{Workdir, refuse_direct};
+use crate::backend::{Spec, now_ns};
+use crate::job::Job;
+use crate::layout::Spot;
+use crate::stage::{Site, Stage};
+
+/// Where a target's data is.
+#[derive(Debug)]
+pub enum Place {
+    /// The subdirectory is made when the first file is.
+    Directory {
+        parent: PathBuf,
+        workdir: Option<Workdir>,
+    },
+    /// Writes are allowed only with a hold.
+    Existing {
+        found: Inspected,
+        hold: Option<Hold>,
+    },
+    Nowhere,
+}
+
+#[derive(Debug)]
+pub struct Disks {
+    /// In the order of the layout's targets.
+    pub places: Vec<Place>,
+    meter: Meter,
+}
+
+impl Disks {
+    pub fn new(system: &System, places: Vec<Place>, targets: &[Target]) -> Self {
+        Disks { places, meter: Meter::new(system, targets) }
+    }
+
+    fn existing_workdir(&self, spot: &Spot) -> Option<&Workdir> {
+        match &self.places[spot.target] {
+            Place::Directory { workdir, .. } => workdir.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// How much of a spot's data is there and wholly written.
+    pub fn ready_bytes(&self, spot: &Spot) -> u64 {
+        self.existing_workdir(spot).map_or(0, |workdir| workdir.ready_bytes(spot))
+    }
+
+    pub fn is_ready(&self, spot: &Spot) -> bool {
+        self.ready_bytes(spot) >= spot.region.bytes()
+    }
+
+    /// The space that a spot's files take already, and give back when they are made again.
+    pub fn present_bytes(&self, spot: &Spot) -> u64 {
+        self.existing_workdir(spot).map_or(0, |workdir| workdir.present_bytes(spot))
+    }
+
+    pub fn workdir(&mut self, target: usize, keep: bool) -> Result<&mut Workdir, Error> {
+        match &mut self.places[target] {
+            Place::Directory { workdir: Some(workdir), .. } => Ok(workdir),
+            Place::Directory { parent, workdir } => {
+                Ok(workdir.insert(Workdir::create(parent, keep)?))
+            }
+            _ => Err(Error::Failed("test files are made only in a directory".into())),
+        }
+    }
+
+    fn path(&self, spot: &Spot, file: u32) -> Option<PathBuf> {
+        match &self.places[spot.target] {
+            Place::Existing { found, .. } => Some(found.path.clone()),
+            _ => self.existing_workdir(spot)?.file_path(spot, file),
+        }
+    }
+
+    fn open(&self, spot: &Spot, number: u32) -> Result<Arc<File>, Error> {
+        let path = self
+            .path(spot, number)
+            .ok_or_else(|| Error::Failed("the test files have not been prepared".into()))?;
+        let failed = |why: String| Error::Failed(format!("cannot open {}: {why}", path.display()));
+        let expected = match &self.places[spot.target] {
+            Place::Existing { hold: None, .. } if spot.access.write => {
+                return Err(failed("writing to it was not planned".into()));
+            }
+            Place::Existing { found, .. } => Some(found.identity),
+            _ => None,
+        };
+        let opened = file::open(&path, spot.access).map_err(|error| {
+            refuse_direct(&path, spot.access, &error)
+                .map_or_else(|| failed(error.to_string()), Error::from)
+        })?;
+        // The safety rules judged what the path named then.
+        match opened.metadata().map(|metadata| file::identity_of(&metadata)) {
+            Ok(identity) if expected.is_none_or(|expected| expected == identity) => {
+                Ok(Arc::new(opened))
+            }
+            _ => Err(failed("it is no longer what it was when the run was planned".into())),
+        }
+    }
+}
+
+impl Site for Disks {
+    fn launch(
+        &self,
+        (engine, poll): (EngineKind, Poll),
+        spots: &[Spot],
+        jobs: Vec<Job>,
+    ) -> Result<Box<dyn Stage>, Error> {
+        let open_all = |spot: &Spot| match self.places[spot.target] {
+            Place::Nowhere => Ok(Vec::new()),
+            _ => (0..spot.region.files).map(|number| self.open(spot, number)).collect(),
+        };
+        let files = spots.iter().map(open_all).collect::<Result<Vec<_>, Error>>()?;
+        let spec = |job: &Job| Spec {
+            depth: job.depth,
+            block_bytes: job.block_bytes as usize,
+            files: files[job.spot].clone(),
+            poll,
+        };
+        let specs: Vec<Spec> = jobs.iter().map(spec).collect();
+        let queues_buffered =
+            jobs.iter().any(|job| job.depth > 1 && !spots[job.spot].access.direct);
+        let crew = engines::gather(engine, &specs, queues_buffered)?;
+        Ok(Box::new(crew.start(jobs)))
+    }
+
+    fn now_ns(&self) -> u64 {
+        now_ns()
+    }
+
+    fn usage(&self) -> Usage {
+        self.meter.read()
+    }
+
+    fn file_name(&self, spot: &Spot, file: u32) -> String {
+        self.path(spot, file)
+            .map_or_else(|| "the null engine".to_owned(), |path| path.display().to_string())
+    }
+}

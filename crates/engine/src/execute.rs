@@ -1,0 +1,136 @@
+//! One run from start to end, the same on real and on simulated storage.
+
+use std::collections::BTreeMap;
+
+use iogauge_core::Error;
+use iogauge_core::evidence::{Ending, Evidence, Lane, Sample, Setup, Usage};
+use iogauge_core::result::Status;
+use iogauge_core::runner::{Cancel, Event, Sink};
+use iogauge_core::workload::{EngineKind, OpKind, Stream};
+
+use crate::chore::{Chore, Trouble};
+use crate::footprint::Footprint;
+use crate::job::Team;
+use crate::layout::{Placed, Spot};
+use crate::measure::Supervisor;
+use crate::stage::Site;
+
+pub fn lane(spot: &Spot, unwritten_bytes: Option<u64>) -> Lane {
+    let (offset_bytes, size_bytes) = (spot.region.start_bytes, spot.region.bytes());
+    Lane { stream: spot.stream, target: spot.target, offset_bytes, size_bytes, unwritten_bytes }
+}
+
+/// Runs a placed test. `setup` brings what only the site knows; the rest is filled in here.
+pub fn execute(
+    site: &dyn Site,
+    placed: Placed,
+    mut setup: Setup,
+    sink: &mut dyn Sink,
+    cancel: &Cancel,
+) -> Result<Evidence, Error> {
+    let Placed { test, spots, overlapping, .. } = placed;
+    let (mut team, jobs) = Team::for_test(&test, spots, setup.seed);
+    let mut stage = site.launch((test.engine, test.poll), &team.spots, jobs)?;
+    let start_ns = stage.start_ns();
+    (setup.engine, setup.notes) = stage.engine();
+    setup.flush_call.take_if(|_| {
+        !test.streams.iter().any(|s| s.writes() && s.flush_every.is_some() || leaves_dirty_pages(s))
+    });
+    setup.test = test;
+    let mut evidence = Evidence::new(setup);
+    sink.event(Event::Started(&evidence.setup));
+
+    let end = Supervisor::new(site, stage.as_mut(), &mut team, sink, &mut evidence).run(cancel);
+    let interrupted = cancel.is_requested();
+    let hung = team.stop(site, stage.as_mut(), cancel);
+    count_distinct(&team, &stage.close(), overlapping, &mut evidence.ending);
+    let fault = team.describe_fault(site).map(|fault| Trouble::Error(Error::Failed(fault)));
+    let trouble = match hung.map(Trouble::Hung).or(fault) {
+        Some(trouble) => Err(trouble),
+        None if interrupted => Err(Error::Interrupted.into()),
+        None => final_flush(site, &team, (start_ns, end), &mut evidence, sink, cancel),
+    };
+    conclude(&mut evidence.ending, trouble, cancel.is_requested());
+    sink.event(Event::Ended(&evidence.ending));
+    Ok(evidence)
+}
+
+fn conclude(ending: &mut Ending, trouble: Result<(), Trouble>, cancelled: bool) {
+    let Err(trouble) = trouble else { return ending.status = Status::Complete };
+    ending.status = if cancelled { Status::Interrupted } else { Status::Failed };
+    match trouble {
+        Trouble::Error(Error::Interrupted) => {}
+        Trouble::Error(error) => ending.error = Some(error.to_string()),
+        Trouble::Hung(hung) => {
+            (ending.error, ending.hung) = (Some(format!("the storage hung: {hung}")), Some(hung))
+        }
+    }
+}
+
+fn leaves_dirty_pages(stream: &Stream) -> bool {
+    stream.buffered && stream.writes() && !stream.write_through && stream.flush_every != Some(1)
+}
+
+/// Buffered writes have not reached the storage until they are flushed, so that time counts.
+fn final_flush(
+    site: &dyn Site,
+    team: &Team,
+    (start_ns, (end_ns, usage)): (u64, (u64, Usage)),
+    evidence: &mut Evidence,
+    sink: &mut dyn Sink,
+    cancel: &Cancel,
+) -> Result<(), Trouble> {
+    let test = &evidence.setup.test;
+    let dirty: Vec<Spot> = team
+        .spots
+        .iter()
+        .filter(|spot| leaves_dirty_pages(&test.streams[spot.stream]))
+        .cloned()
+        .collect();
+    if dirty.is_empty() || test.engine == EngineKind::Null {
+        return Ok(());
+    }
+    let chore = Chore {
+        what: "Flushing buffered writes",
+        engine: EngineKind::Threads,
+        total_bytes: 0,
+        enough: None,
+    };
+    chore.run(site, Team::for_scan(OpKind::Flush, dirty), sink, cancel)?;
+    // The workers have ended, so their CPU time stands still.
+    let usage = Usage { worker_cpu_ns: usage.worker_cpu_ns.clone(), ..site.usage() }.since(&usage);
+    let duration_ns = site.now_ns() - end_ns;
+    let sample = Sample { start_ns: end_ns - start_ns, duration_ns, usage, ..Sample::default() };
+    sink.event(Event::Interval(&sample));
+    evidence.push(&sample);
+    evidence.ending.final_flush_ns = Some(duration_ns);
+    Ok(())
+}
+
+fn count_distinct(
+    team: &Team,
+    footprints: &[Option<Footprint>],
+    overlapping: bool,
+    ending: &mut Ending,
+) {
+    let Some(footprints) = footprints.iter().map(Option::as_ref).collect::<Option<Vec<_>>>() else {
+        return;
+    };
+    let bytes_of = |wanted: &dyn Fn(&Spot) -> bool| {
+        let mut by_data: BTreeMap<(usize, &str), (Footprint, u64)> = BTreeMap::new();
+        let spots = team.watches.iter().map(|watch| &team.spots[watch.spot]);
+        for (spot, footprint) in spots.zip(&footprints).filter(|(spot, _)| wanted(spot)) {
+            let data = by_data.entry((spot.target, &spot.data_key));
+            data.and_modify(|(all, _)| all.join(footprint))
+                .or_insert_with(|| ((*footprint).clone(), spot.region.grain_bytes));
+        }
+        by_data
+            .values()
+            .map(|(footprint, grain_bytes)| footprint.count() * grain_bytes)
+            .fold(0, u64::saturating_add)
+    };
+    let streams = team.spots.iter().map(|spot| spot.stream + 1).max().unwrap_or(0);
+    ending.distinct_bytes_by_stream =
+        (0..streams).map(|at| bytes_of(&|spot| spot.stream == at)).collect();
+    ending.distinct_bytes = (!overlapping).then(|| bytes_of(&|_| true));
+}

@@ -1,0 +1,90 @@
+//! Counts the distinct grains that a worker touched, in memory that does not grow with the target.
+
+use crate::scramble;
+
+/// Up to here each grain has a bit: 128 KiB.
+const EXACT_GRAINS: u64 = 1 << 20;
+/// Beyond, a HyperLogLog sketch of 2^16 registers, with a standard error of 0.4%.
+const REGISTER_BITS: u32 = 16;
+
+#[derive(Debug, Clone)]
+pub struct Footprint {
+    grains: u64,
+    bits: Vec<u64>,
+    registers: Vec<u8>,
+}
+
+impl Footprint {
+    pub fn new(grains: u64) -> Self {
+        match grains <= EXACT_GRAINS {
+            true => Footprint {
+                grains,
+                bits: vec![0; grains.div_ceil(64) as usize],
+                registers: Vec::new(),
+            },
+            false => Footprint { grains, bits: Vec::new(), registers: vec![0; 1 << REGISTER_BITS] },
+        }
+    }
+
+    #[inline]
+    pub fn touch(&mut self, first: u64, count: u32) {
+        for grain in first..first + u64::from(count) {
+            if let Some(word) = self.bits.get_mut((grain / 64) as usize) {
+                *word |= 1 << (grain % 64);
+                continue;
+            }
+            let hash = scramble(grain.wrapping_add(1));
+            if let Some(register) = self.registers.get_mut((hash >> (64 - REGISTER_BITS)) as usize)
+            {
+                *register =
+                    (*register).max((hash | 1 << (64 - REGISTER_BITS)).trailing_zeros() as u8 + 1);
+            }
+        }
+    }
+
+    /// Both must be of the same working set.
+    pub fn join(&mut self, other: &Footprint) {
+        self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours |= theirs);
+        self.registers
+            .iter_mut()
+            .zip(&other.registers)
+            .for_each(|(ours, theirs)| *ours = (*ours).max(*theirs));
+    }
+
+    pub fn count(&self) -> u64 {
+        if self.registers.is_empty() {
+            return self.bits.iter().map(|word| u64::from(word.count_ones())).sum();
+        }
+        let registers = self.registers.len() as f64;
+        let empty = self.registers.iter().filter(|rank| **rank == 0).count() as f64;
+        let weight: f64 = self.registers.iter().map(|&rank| 0.5f64.powi(rank.into())).sum();
+        // While many registers are empty, their number is the better guide.
+        let estimate = match empty > registers / 50.0 {
+            true => registers * (registers / empty).ln(),
+            false => 0.7213 * registers * registers / weight,
+        };
+        (estimate.round() as u64).min(self.grains)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_sets_are_exact_and_huge_ones_within_two_percent() {
+        for (grains, distinct, tolerance) in [
+            (1 << 20, 70_001, 0.0),
+            (1 << 35, 500, 0.02),
+            (1 << 35, 270_000, 0.02),
+            (1 << 35, 3_000_000, 0.02),
+        ] {
+            let (mut first, mut second) = (Footprint::new(grains), Footprint::new(grains));
+            first.touch(1000, distinct * 2 / 3);
+            second.touch(1000 + u64::from(distinct / 3), distinct - distinct / 3);
+            first.join(&second);
+            let error = first.count() as f64 / f64::from(distinct) - 1.0;
+            assert!(error.abs() <= tolerance, "{distinct}: {error}");
+        }
+    }
+}

@@ -1,0 +1,351 @@
+//! Decides where each stream's working set lies. No I/O.
+
+use iogauge_core::Refusal;
+use iogauge_core::environment::{Target, TargetKind};
+use iogauge_core::text::counted;
+use iogauge_core::units::{GIB, grouped, show_bytes};
+use iogauge_core::workload::{EngineKind, Size, Stream, Test, gcd};
+
+use crate::backend::Buffers;
+
+pub const DEFAULT_SIZE_BYTES: u64 = 4 * GIB;
+const MAX_WORKERS: u64 = 4096;
+
+/// The same byte range in each of some files.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Region {
+    pub files: u32,
+    pub start_bytes: u64,
+    pub file_bytes: u64,
+    /// Every offset and size in the region is a multiple of this.
+    pub grain_bytes: u64,
+}
+
+impl Region {
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.files) * self.file_bytes
+    }
+
+    pub fn grains(&self) -> u64 {
+        self.bytes() / self.grain_bytes
+    }
+
+    fn overlaps(&self, other: &Region) -> bool {
+        self.start_bytes < other.start_bytes + other.file_bytes
+            && other.start_bytes < self.start_bytes + self.file_bytes
+    }
+}
+
+/// One stream on one target.
+#[derive(Debug, Clone)]
+pub struct Spot {
+    pub stream: usize,
+    pub target: usize,
+    /// Spots with the same key on a directory use the same files, also in different tests.
+    pub data_key: String,
+    pub region: Region,
+    pub access: iogauge_host::Access,
+}
+
+/// A test with its sizes settled.
+#[derive(Debug)]
+pub struct Placed {
+    pub test: Test,
+    pub spots: Vec<Spot>,
+    /// Whether different data lie on top of each other in a file or device.
+    pub overlapping: bool,
+    pub notes: Vec<String>,
+}
+
+impl Placed {
+    pub fn buffer_bytes(&self) -> u64 {
+        let bytes = |s: &Stream| {
+            Buffers::bytes_for(s.depth, s.largest_block_bytes()).saturating_mul(s.workers.into())
+        };
+        self.spots
+            .iter()
+            .map(|spot| bytes(&self.test.streams[spot.stream]))
+            .fold(0, u64::saturating_add)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Layout {
+    /// Those named plainly on the command line come first.
+    pub targets: Vec<Target>,
+    pub plain_targets: usize,
+    pub memory_bytes: Option<u64>,
+    /// Shrinks any working set in a directory to this.
+    pub size_cap_bytes: Option<u64>,
+}
+
+impl Layout {
+    pub fn place(&self, test: &Test) -> Result<Placed, Refusal> {
+        let mut placed =
+            Placed { test: test.clone(), spots: Vec::new(), overlapping: false, notes: Vec::new() };
+        let mut targets_of = Vec::new();
+        for stream in &test.streams {
+            targets_of.push(self.targets_of(test, stream, &mut placed.notes)?);
+        }
+        let workers: u64 = test
+            .streams
+            .iter()
+            .zip(&targets_of)
+            .map(|(s, on)| u64::from(s.workers) * on.len() as u64)
+            .sum();
+        if workers > MAX_WORKERS {
+            let cause = format!(
+                "{} workers over all streams and targets is past the limit of 4,096",
+                grouped(workers)
+            );
+            return Err(Refusal::new(cause, "use fewer workers and more depth")
+                .at(test.streams[0].origins.of("workers")));
+        }
+        for target in 0..self.targets.len() {
+            let here: Vec<usize> =
+                (0..test.streams.len()).filter(|&at| targets_of[at].contains(&target)).collect();
+            self.place_on(target, &here, &mut placed)?;
+        }
+        placed.spots.sort_by_key(|spot| (spot.stream, spot.target));
+        for spot in placed.spots.iter().rev() {
+            placed.test.streams[spot.stream].size_bytes = Some(spot.region.bytes());
+        }
+        Ok(placed)
+    }
+
+    fn targets_of(
+        &self,
+        test: &Test,
+        stream: &Stream,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<usize>, Refusal> {
+        let find = |wanted: &dyn Fn(&Target) -> bool| {
+            Vec::from_iter((0..self.targets.len()).filter(|&at| wanted(&self.targets[at])))
+        };
+        let found = match &stream.target {
+            _ if test.engine == EngineKind::Null => find(&|target| target.kind == TargetKind::None),
+            None => (0..self.plain_targets).collect(),
+            Some(role) => {
+                match find(&|target| target.roles.contains(role)) {
+                    bound if bound.is_empty() && self.plain_targets > 0 => {
+                        notes.push(format!("No `--bind {role}=PATH` was given, so the first target has that role too."));
+                        vec![0]
+                    }
+                    bound => bound,
+                }
+            }
+        };
+        if found.is_empty() {
+            let cause = format!("stream `{}` has no target", stream.name);
+            return Err(Refusal::new(
+                cause,
+                "name a directory, file or device, as in `iogauge run /mnt/data`",
+            ));
+        }
+        Ok(found)
+    }
+
+    /// Places the streams numbered in `here` on one target.
+    fn place_on(&self, at: usize, here: &[usize], placed: &mut Placed) -> Result<(), Refusal> {
+        let (target, streams) = (&self.targets[at], placed.test.streams.clone());
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        for &stream in here {
+            check_alignment(&streams[stream], target)?;
+            match groups
+                .iter_mut()
+                .find(|group| streams[group[0]].data_name() == streams[stream].data_name())
+            {
+                Some(group) => group.push(stream),
+                None => groups.push(vec![stream]),
+            }
+        }
+        let firsts: Vec<&Stream> = groups.iter().map(|group| &streams[group[0]]).collect();
+        let ranges = match target.kind {
+            TargetKind::File | TargetKind::Device => self.ranges_within(target, &firsts)?,
+            _ => firsts
+                .iter()
+                .map(|stream| self.own_range(target, stream))
+                .collect::<Result<_, _>>()?,
+        };
+        let mut regions: Vec<Region> = Vec::new();
+        for (group, range) in groups.iter().zip(ranges) {
+            let sharers: Vec<&Stream> = group.iter().map(|&stream| &streams[stream]).collect();
+            let region = whole_blocks(target, &sharers, range, &mut placed.notes)?;
+            if matches!(target.kind, TargetKind::File | TargetKind::Device)
+                && regions.iter().any(|r| r.overlaps(&region))
+            {
+                placed.overlapping = true;
+                placed
+                    .notes
+                    .push(format!("The working sets of the streams overlap in {}.", target.path));
+            }
+            regions.push(region);
+            placed
+                .spots
+                .extend(group.iter().map(|&stream| spot(stream, &streams[stream], at, region)));
+        }
+        Ok(())
+    }
+
+    fn asked_bytes(&self, target: &Target, stream: &Stream) -> Result<Option<u64>, Refusal> {
+        Ok(match stream.size {
+            None => None,
+            Some(Size::Bytes(bytes)) => Some(bytes),
+            Some(Size::TargetPct(pct)) => Some((target.size_bytes as f64 * pct / 100.0) as u64),
+            Some(Size::TimesRam(times)) => {
+                let unknown = || {
+                    Refusal::new("the amount of RAM is unknown", "give the size in bytes")
+                        .at(stream.origins.of("size"))
+                };
+                Some(
+                    (self.memory_bytes.ok_or_else(unknown)? as f64 * times).min((1u64 << 60) as f64)
+                        as u64,
+                )
+            }
+        })
+    }
+
+    /// The start and length of data that has files of its own.
+    fn own_range(&self, target: &Target, stream: &Stream) -> Result<(u64, u64), Refusal> {
+        if stream.offset_bytes > Some(0) && target.kind == TargetKind::Directory {
+            let cause = format!(
+                "`offset` is a place in a file or device, and {} is a directory",
+                target.path
+            );
+            return Err(Refusal::new(cause, "leave `offset` out").at(stream.origins.of("offset")));
+        }
+        let bytes = self.asked_bytes(target, stream)?.unwrap_or(DEFAULT_SIZE_BYTES);
+        Ok((0, bytes.min(self.size_cap_bytes.unwrap_or(u64::MAX))))
+    }
+
+    /// Lays data side by side in a file or device. Data without a size shares what is left.
+    fn ranges_within(
+        &self,
+        target: &Target,
+        streams: &[&Stream],
+    ) -> Result<Vec<(u64, u64)>, Refusal> {
+        let edge_bytes = target.alignment_bytes.max(4096);
+        let asked = streams
+            .iter()
+            .map(|stream| self.asked_bytes(target, stream))
+            .collect::<Result<Vec<_>, _>>()?;
+        let floating = || {
+            streams
+                .iter()
+                .zip(&asked)
+                .filter(|(stream, _)| stream.offset_bytes.is_none())
+                .map(|(_, bytes)| *bytes)
+        };
+        let taken = floating()
+            .flatten()
+            .fold(0u64, |sum, bytes| sum.saturating_add(bytes.next_multiple_of(edge_bytes)));
+        let sharing = floating().filter(Option::is_none).count() as u64;
+        let left = target.size_bytes.saturating_sub(taken);
+        let fits =
+            taken <= target.size_bytes && left >= sharing * edge_bytes && floating().count() > 1;
+        let mut next = 0;
+        let range = |(stream, asked): (&&Stream, Option<u64>)| {
+            let (start, bytes) = match stream.offset_bytes {
+                None if fits => {
+                    let bytes = asked.unwrap_or_else(|| left / sharing / edge_bytes * edge_bytes);
+                    next += bytes.next_multiple_of(edge_bytes);
+                    (next - bytes.next_multiple_of(edge_bytes), bytes)
+                }
+                start => (
+                    start.unwrap_or(0),
+                    asked.unwrap_or(target.size_bytes.saturating_sub(start.unwrap_or(0))),
+                ),
+            };
+            if start + bytes <= target.size_bytes {
+                return Ok((start, bytes));
+            }
+            let (end, size) = (show_bytes(start + bytes), show_bytes(target.size_bytes));
+            let cause =
+                format!("the working set would end at {end}, and {} has only {size}", target.path);
+            let place = stream.origins.of("size").or(stream.origins.of("offset"));
+            Err(Refusal::new(cause, "use a smaller `size` or `offset`; a file is never extended")
+                .at(place))
+        };
+        streams.iter().zip(asked.clone()).map(range).collect()
+    }
+}
+
+fn spot(at: usize, stream: &Stream, target: usize, region: Region) -> Spot {
+    let access = iogauge_host::Access {
+        write: stream.writes(),
+        direct: !stream.buffered,
+        write_through: stream.write_through,
+        create: false,
+    };
+    Spot {
+        stream: at,
+        target,
+        data_key: format!("{}/{}", stream.data_name(), region.files),
+        region,
+        access,
+    }
+}
+
+/// Rounds a range down to whole blocks of all the streams that share it.
+fn whole_blocks(
+    target: &Target,
+    sharers: &[&Stream],
+    (start_bytes, bytes): (u64, u64),
+    notes: &mut Vec<String>,
+) -> Result<Region, Refusal> {
+    let first = sharers[0];
+    let mut files = first.files.unwrap_or(1);
+    if files > 1 && matches!(target.kind, TargetKind::File | TargetKind::Device) {
+        notes.push(format!("`files` applies only in a directory; {} is used as one.", target.path));
+        files = 1;
+    }
+    let lcm = |a: u64, b: u64| (a / gcd(a, b)).saturating_mul(b);
+    let unit_bytes = sharers.iter().map(|stream| stream.largest_block_bytes()).fold(1, lcm);
+    let grain_bytes = sharers.iter().map(|stream| stream.grain_bytes()).fold(0, gcd);
+    let file_bytes = bytes / u64::from(files) / unit_bytes * unit_bytes;
+    let region = Region { files, start_bytes, file_bytes, grain_bytes };
+    let sequential =
+        sharers.iter().filter(|stream| stream.mix.iter().all(|entry| entry.random_pct == 0.0));
+    let lanes = sequential.map(|stream| stream.workers).chain([files]).max().unwrap_or(1);
+    let least_bytes = unit_bytes.saturating_mul(lanes.into());
+    if region.bytes() < least_bytes {
+        let needs = format!("{} of {}", counted(lanes.into(), "block"), show_bytes(unit_bytes));
+        return Err(Refusal::new(
+            format!("a working set of {} in {} is too small: it needs {needs}, one for each file or sequential worker", show_bytes(bytes), target.path),
+            format!("use a `size` and a target of {} or more", show_bytes(least_bytes)),
+        )
+        .at(first.origins.of("size")));
+    }
+    if region.bytes() != bytes && first.size == Some(Size::Bytes(bytes)) {
+        notes.push(format!(
+            "A size of {} bytes is rounded down to {}, which is whole blocks.",
+            grouped(bytes),
+            grouped(region.bytes())
+        ));
+    }
+    Ok(region)
+}
+
+fn check_alignment(stream: &Stream, target: &Target) -> Result<(), Refusal> {
+    let sector = target.alignment_bytes;
+    let sizes = stream.mix.iter().map(|entry| ("block-size", entry.bytes));
+    let mut values = sizes.chain(stream.offset_bytes.map(|bytes| ("offset", bytes)));
+    let Some((key, bytes)) = values.find(|(_, bytes)| !stream.buffered && bytes % sector != 0)
+    else {
+        return Ok(());
+    };
+    // 4KB was almost certainly meant as 4KiB.
+    let binary = [1_000_000, 1000]
+        .into_iter()
+        .zip([1 << 20, 1 << 10])
+        .find(|(decimal, _)| bytes % decimal == 0);
+    let meant =
+        binary.map_or(bytes, |(decimal, binary)| bytes / decimal * binary).next_multiple_of(sector);
+    let suggestion =
+        if meant % 1024 == 0 { format!("{}KiB", meant / 1024) } else { meant.to_string() };
+    Err(Refusal::new(
+        format!("direct I/O on {} must be aligned to its {sector}-byte sectors, and the {key} of {bytes} bytes is not", target.path),
+        format!("use {suggestion}, or set `buffered`"),
+    )
+    .at(stream.origins.of(key).or(stream.origins.of("mix"))))
+}

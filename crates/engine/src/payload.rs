@@ -1,0 +1,128 @@
+//! The data that gets written.
+//!
+//! Each 4 KiB chunk is a fixed table of random words, stirred with the chunk's own 64-bit key.
+//! The stirring is one to one, so chunks with different keys differ in every word. No word
+//! depends on another, which lets the compiler use whatever vector width the processor has,
+//! and gives the same bytes on all of them.
+
+use crate::{fresh_number, scramble};
+
+pub const CHUNK_BYTES: usize = 4096;
+const WORDS: usize = CHUNK_BYTES / 8;
+
+#[repr(align(64))]
+struct Table([u64; WORDS]);
+
+static TABLE: Table = {
+    let (mut words, mut at) = ([0; WORDS], 0);
+    while at < WORDS {
+        words[at] = scramble((at as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        at += 1;
+    }
+    Table(words)
+};
+
+#[inline(always)]
+fn word(base: u64, key: u64) -> [u8; 8] {
+    let x = base.wrapping_add(key);
+    let x = x ^ (x >> 29);
+    x.wrapping_add(x << 19).to_le_bytes()
+}
+
+#[inline(always)]
+fn stir(chunk: &mut [u8], key: u64) {
+    let (words, tail) = chunk.as_chunks_mut::<8>();
+    for (out, base) in words.iter_mut().zip(&TABLE.0) {
+        *out = word(*base, key);
+    }
+    for (out, byte) in tail.iter_mut().zip(word(0, key)) {
+        *out = byte;
+    }
+}
+
+/// Runs `work` compiled for the widest vectors that this processor has. Whatever `work` calls
+/// must be `#[inline(always)]` to take part.
+#[inline]
+fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx512f")]
+        fn avx512<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        #[target_feature(enable = "avx2")]
+        fn avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        if is_x86_feature_detected!("avx512f") {
+            // SAFETY: the processor has just been seen to have the feature.
+            return unsafe { avx512(work) };
+        }
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: as above.
+            return unsafe { avx2(work) };
+        }
+    }
+    work()
+}
+
+/// One worker's supply of data.
+#[derive(Debug)]
+pub struct Payload {
+    /// Starts afresh whatever the seed, so that a repeated run does not repeat its data.
+    counter: u64,
+}
+
+impl Payload {
+    pub fn new() -> Self {
+        Payload { counter: fresh_number() }
+    }
+
+    pub fn fill(&mut self, buffer: &mut [u8]) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for chunk in buffer.chunks_mut(CHUNK_BYTES) {
+                    self.counter = self.counter.wrapping_add(1);
+                    stir(chunk, scramble(self.counter));
+                }
+            },
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn trap_13_data_does_not_compress() {
+        let mut data = vec![0; 4 << 20];
+        Payload::new().fill(&mut data);
+        for level in [1, 19] {
+            assert!(zstd::bulk::compress(&data, level).unwrap().len() * 100 > data.len() * 99);
+        }
+    }
+
+    #[test]
+    fn trap_14_no_sector_repeats_across_workers_or_buffers() {
+        let (mut seen, mut buffer) = (HashSet::new(), vec![0; 128 << 10]);
+        for mut worker in [Payload::new(), Payload::new()] {
+            for _ in 0..32 {
+                worker.fill(&mut buffer);
+                assert!(buffer.chunks(512).all(|sector| seen.insert(sector.to_vec())));
+            }
+        }
+    }
+
+    #[test]
+    fn vectors_give_the_same_bytes_as_plain_code_to_the_last_odd_byte() {
+        let mut buffer = vec![0; 2300];
+        Payload { counter: 6 }.fill(&mut buffer);
+        let key = scramble(7);
+        let plain = TABLE.0[..287].iter().flat_map(|base| word(*base, key)).chain(word(0, key));
+        assert!(buffer.iter().copied().eq(plain.take(2300)));
+    }
+}

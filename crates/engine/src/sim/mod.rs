@@ -1,0 +1,116 @@
+//! A simulated disk on a virtual clock: storage whose truth is known, for tests.
+//!
+//! The real worker loop, supervisor and checks run on it. A seed fixes the outcome, and a
+//! simulated day takes seconds.
+
+mod disk;
+mod stage;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+pub use disk::{Disk, DiskModel, Incident, Record};
+use iogauge_core::environment::{Backing, Device, Target, TargetKind};
+use iogauge_core::evidence::{Evidence, Setup};
+use iogauge_core::runner::{Cancel, Plan, PlannedTarget, Runner, Sink};
+use iogauge_core::workload::Test;
+use iogauge_core::{Error, Refusal};
+
+use crate::execute::{execute, lane};
+use crate::layout::Layout;
+use stage::World;
+
+/// Runs tests on simulated disks, each of which is a block device.
+#[derive(Debug)]
+pub struct SimRunner {
+    world: World,
+    layout: Layout,
+    plan: Plan,
+}
+
+impl SimRunner {
+    pub fn new(models: impl IntoIterator<Item = DiskModel>) -> Self {
+        let disks: Vec<Disk> = models
+            .into_iter()
+            .enumerate()
+            .map(|(at, model)| Disk::new(format!("sim{at}"), model))
+            .collect();
+        let targets: Vec<Target> = disks.iter().map(target).collect();
+        let layout = Layout {
+            plain_targets: targets.len(),
+            targets,
+            memory_bytes: Some(1 << 30),
+            size_cap_bytes: None,
+        };
+        let world = World {
+            clock: Rc::default(),
+            disks: disks.into_iter().map(|disk| Rc::new(RefCell::new(disk))).collect(),
+        };
+        SimRunner { world, layout, plan: Plan::default() }
+    }
+
+    /// Looks at, or tampers with, one of the disks between runs.
+    pub fn with_disk<T>(&self, at: usize, visit: impl FnOnce(&mut Disk) -> T) -> T {
+        visit(&mut self.world.disks[at].borrow_mut())
+    }
+}
+
+fn target(disk: &Disk) -> Target {
+    let link_bytes_per_s = disk.model.link_bytes_per_s;
+    Target {
+        path: disk.name.clone(),
+        kind: TargetKind::Device,
+        size_bytes: disk.model.size_bytes,
+        alignment_bytes: 512,
+        backing: Backing::Devices,
+        devices: vec![Device {
+            name: disk.name.clone(),
+            kind: "disk".into(),
+            link_bytes_per_s,
+            ..Device::default()
+        }],
+        ..Target::default()
+    }
+}
+
+impl Runner for SimRunner {
+    fn plan(&mut self, tests: &[Test]) -> Result<Plan, Refusal> {
+        let planned =
+            |target: &Target| PlannedTarget { target: target.clone(), ..PlannedTarget::default() };
+        self.plan =
+            Plan { targets: self.layout.targets.iter().map(planned).collect(), ..Plan::default() };
+        for test in tests {
+            let placed = self.layout.place(test)?;
+            self.plan.buffer_bytes = self.plan.buffer_bytes.max(placed.buffer_bytes());
+            self.plan.notes.extend(placed.notes);
+            self.plan.tests.push(placed.test);
+        }
+        Ok(self.plan.clone())
+    }
+
+    fn prepare(&mut self, _: &mut dyn Sink, _: &Cancel) -> Result<Plan, Error> {
+        Ok(self.plan.clone())
+    }
+
+    fn run(
+        &mut self,
+        test: &Test,
+        seed: u64,
+        sink: &mut dyn Sink,
+        cancel: &Cancel,
+    ) -> Result<Evidence, Error> {
+        let placed = self.layout.place(test)?;
+        let setup = Setup {
+            seed,
+            lanes: placed.spots.iter().map(|spot| lane(spot, Some(0))).collect(),
+            flush_call: Some("simulated flush".into()),
+            targets: self.layout.targets.clone(),
+            ..Setup::default()
+        };
+        execute(&self.world, placed, setup, sink, cancel)
+    }
+
+    fn teardown(&mut self, _: &mut dyn Sink) -> Result<(), Error> {
+        Ok(())
+    }
+}

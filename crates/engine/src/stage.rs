@@ -1,0 +1,157 @@
+//! Where workers run: on threads in real time, or in a simulation on a virtual clock.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use iogauge_core::Error;
+use iogauge_core::evidence::Usage;
+use iogauge_core::runner::Cancel;
+use iogauge_core::units::{NS_PER_S, grouped, show_ns};
+use iogauge_core::workload::{EngineKind, OpKind, Poll};
+
+use crate::board::{Fault, Flight};
+use crate::footprint::Footprint;
+use crate::job::{Job, Team};
+use crate::layout::Spot;
+
+pub const TICK_NS: u64 = 100_000_000;
+/// After Ctrl-C, the result matters more than the last completions.
+const CANCEL_PATIENCE_NS: u64 = NS_PER_S / 2;
+/// One flush may have gigabytes to write, and shows no progress meanwhile.
+const FLUSH_PATIENCE_NS: u64 = 300 * NS_PER_S;
+
+/// Storage that workers can be started on.
+pub trait Site {
+    fn launch(
+        &self,
+        engine: (EngineKind, Poll),
+        spots: &[Spot],
+        jobs: Vec<Job>,
+    ) -> Result<Box<dyn Stage>, Error>;
+
+    fn now_ns(&self) -> u64;
+
+    /// The machine's running totals, without the workers' CPU time.
+    fn usage(&self) -> Usage;
+
+    /// How messages call one of a spot's files.
+    fn file_name(&self, spot: &Spot, file: u32) -> String;
+}
+
+/// Workers that have been started.
+pub trait Stage {
+    fn start_ns(&self) -> u64;
+
+    /// The engine in use, and notes on why.
+    fn engine(&self) -> (String, Vec<String>);
+
+    /// Lets the workers run until then. Returns early when one finishes.
+    fn advance(&mut self, until_ns: u64);
+
+    /// Running totals for each worker; empty if they are not known.
+    fn worker_cpu_ns(&mut self) -> Vec<u64>;
+
+    /// The footprint of each worker that finished. The others are left to themselves.
+    fn close(self: Box<Self>) -> Vec<Option<Footprint>>;
+}
+
+/// Tells slow storage from hung storage.
+#[derive(Debug)]
+pub struct Patience {
+    limit_ns: u64,
+    progress: (u64, usize),
+    since_ns: u64,
+}
+
+impl Patience {
+    pub fn new(limit_s: u64, now_ns: u64) -> Self {
+        Patience { limit_ns: limit_s * NS_PER_S, progress: (0, 0), since_ns: now_ns }
+    }
+
+    /// Whether nothing has completed for too long.
+    pub fn is_over(&mut self, team: &Team, now_ns: u64) -> bool {
+        let ops = team.boards().map(|board| board.ops.get()).sum();
+        let progress = (ops, team.boards().map(|board| board.in_flight().count()).sum());
+        if std::mem::replace(&mut self.progress, progress) != progress {
+            self.since_ns = now_ns;
+        }
+        let flushing = team.oldest().is_some_and(|(_, flight)| flight.kind == OpKind::Flush);
+        now_ns.saturating_sub(self.since_ns)
+            > if flushing { FLUSH_PATIENCE_NS } else { self.limit_ns }
+    }
+}
+
+impl Team {
+    pub fn is_finished(&self) -> bool {
+        self.boards().all(|board| board.finished.load(Acquire))
+    }
+
+    /// The operation that has been in flight the longest, and its spot.
+    pub fn oldest(&self) -> Option<(&Spot, Flight)> {
+        let flights = self
+            .watches
+            .iter()
+            .flat_map(|w| w.reader.board.in_flight().map(|f| (&self.spots[w.spot], f)));
+        flights.min_by_key(|(_, flight)| flight.submitted_ns)
+    }
+
+    /// The oldest operation in words, if it is at least `least_ns` old.
+    pub fn describe_oldest(&self, site: &dyn Site, least_ns: u64) -> Option<String> {
+        let (spot, flight) = self.oldest()?;
+        let age_ns =
+            site.now_ns().checked_sub(flight.submitted_ns).filter(|age| *age >= least_ns)?;
+        let what = describe(flight.kind, flight.offset, &site.file_name(spot, flight.file));
+        Some(format!("{what} has not completed after {}", show_ns(age_ns as f64)))
+    }
+
+    /// What made the first worker give up.
+    pub fn describe_fault(&self, site: &dyn Site) -> Option<String> {
+        let (watch, fault) =
+            self.watches.iter().find_map(|w| Some((w, w.reader.board.fault.get()?)))?;
+        Some(match fault {
+            Fault::Backend(error) => format!("the I/O engine failed: {error}"),
+            Fault::Op(op, result) => {
+                let what =
+                    describe(op.kind, op.offset, &site.file_name(&self.spots[watch.spot], op.file));
+                match result {
+                    0.. => format!(
+                        "{what} moved only {result} of {} bytes; the target shrank, or the disk is full",
+                        op.bytes
+                    ),
+                    _ => format!("{what} failed: {}", std::io::Error::from_raw_os_error(-result)),
+                }
+            }
+        })
+    }
+
+    /// Stops the workers and waits for them. Returns what hung, if anything did.
+    pub fn stop(&self, site: &dyn Site, stage: &mut dyn Stage, cancel: &Cancel) -> Option<String> {
+        self.orders.stop.store(true, Relaxed);
+        let mut patience = Patience::new(10, site.now_ns());
+        let mut cancelled_ns = None;
+        while !self.is_finished() {
+            let now_ns = site.now_ns();
+            if cancel.is_requested()
+                && now_ns - *cancelled_ns.get_or_insert(now_ns) >= CANCEL_PATIENCE_NS
+            {
+                return self.describe_oldest(site, 5 * NS_PER_S);
+            }
+            if patience.is_over(self, now_ns) {
+                return Some(
+                    self.describe_oldest(site, 0)
+                        .unwrap_or_else(|| "a worker is stuck in the kernel".into()),
+                );
+            }
+            stage.advance(now_ns + TICK_NS);
+        }
+        None
+    }
+}
+
+fn describe(kind: OpKind, offset: u64, file: &str) -> String {
+    match kind {
+        OpKind::Read | OpKind::Write => {
+            format!("a {} at offset {} of {file}", kind.name(), grouped(offset))
+        }
+        _ => format!("a {} of {file}", kind.name()),
+    }
+}

@@ -1,0 +1,104 @@
+//! The rules that stand between a write and data that is already there.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use iogauge_core::Refusal;
+use iogauge_core::environment::TargetKind;
+use iogauge_core::text::shell_word;
+
+use crate::{Access, Inspected, System, file, signature};
+
+/// What the user has allowed on the command line.
+#[derive(Debug, Clone, Default)]
+pub struct Consent {
+    pub overwrite: Vec<PathBuf>,
+    pub erase: Vec<String>,
+}
+
+impl Consent {
+    /// Whether `--overwrite` names this target, by any alias.
+    pub fn covers(&self, target: &Inspected) -> bool {
+        self.overwrite
+            .iter()
+            .any(|path| file::identity_at(path).is_ok_and(|id| id == target.identity))
+    }
+}
+
+/// Keeps others from mounting or claiming a device for as long as it lives.
+#[derive(Debug)]
+pub struct Hold {
+    _claim: Option<File>,
+}
+
+/// Decides whether an existing file or device may be written. Writes nothing itself.
+pub fn authorize_writes(
+    system: &System,
+    target: &Inspected,
+    consent: &Consent,
+) -> Result<Hold, Refusal> {
+    let (path, is_device) = (&target.target.path, target.target.kind == TargetKind::Device);
+    // Use comes first: advising a flag that cannot help would only invite forcing it.
+    let refuse_in_use = |how: String| {
+        let fix =
+            "no flag overrides this. Name a directory on it instead, or take it out of use first";
+        Refusal::new(format!("{path} is never written while it is in use: {how}"), fix)
+    };
+    if let Some(how) = system.use_of(target).map_err(|why| {
+        let cause = format!("{path} is not written, because it may be in use: {why}");
+        Refusal::new(cause, "run where /proc and /sys can be read, or name a directory")
+    })? {
+        return Err(refuse_in_use(how));
+    }
+    if !consent.covers(target) {
+        return Err(Refusal::new(
+            format!("this workload writes, which would destroy the data in {path}"),
+            format!(
+                "name a directory instead, or add --overwrite {} if that data may go",
+                shell_word(path)
+            ),
+        ));
+    }
+    file::check_access(&target.path, true)?;
+    if !is_device {
+        return Ok(Hold { _claim: None });
+    }
+    let claim = file::claim(&target.path).map_err(|error| match error.kind() {
+        std::io::ErrorKind::ResourceBusy => {
+            refuse_in_use("another program or mount holds it".into())
+        }
+        _ => Refusal::new(
+            format!("cannot claim {path}: {error}"),
+            "check the device and its permissions",
+        ),
+    })?;
+    check_signature(target, consent)?;
+    Ok(Hold { _claim: Some(claim) })
+}
+
+fn check_signature(target: &Inspected, consent: &Consent) -> Result<(), Refusal> {
+    let path = &target.target.path;
+    let found = file::open(&target.path, Access::default()).and_then(|device| {
+        // Another host, or a write to the image below, may have formatted it behind the cache.
+        file::forget_cached(&device);
+        signature::probe(&device, target.target.size_bytes)
+    });
+    let found = found.map_err(|error| {
+        let cause =
+            format!("{path} is not written, because it cannot be searched for signatures: {error}");
+        Refusal::new(cause, "check the device")
+    })?;
+    let Some(found) = found else { return Ok(()) };
+    // A partition shares its disk's serial, so there only the content tells which is meant.
+    let serial = target.target.devices.first().and_then(|device| device.serial.as_deref());
+    let names_it = |id: &String| id.eq_ignore_ascii_case(&found.id) || Some(id.as_str()) == serial;
+    if consent.erase.iter().any(names_it) {
+        return Ok(());
+    }
+    let serial =
+        serial.map(|serial| format!(", on the disk with serial {serial}")).unwrap_or_default();
+    Err(Refusal::new(
+        format!("{path} holds {}{serial}", found.what),
+        format!("if it may be destroyed, add --erase {}", shell_word(&found.id)),
+    ))
+}

@@ -1,0 +1,46 @@
+//! What the operating system knows and does: targets, device stacks, counters, guards and file I/O.
+//!
+//! This is the seam for other systems. Each has one folder that supplies the names re-exported
+//! from `os` below; the files beside this one are the same everywhere.
+
+mod guard;
+mod signature;
+
+#[cfg(target_os = "linux")]
+#[path = "linux/mod.rs"]
+mod os;
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("iogauge runs on Linux only");
+
+use std::path::PathBuf;
+
+pub use guard::{Consent, Hold, authorize_writes};
+use iogauge_core::environment::Target;
+pub use os::{Meter, Pages, System, ThreadClock, file, process};
+
+/// What a path names, whatever the alias.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Identity {
+    Device(u64),
+    Inode { volume: u64, inode: u64 },
+}
+
+/// A path that exists, and what is known about the storage behind it.
+#[derive(Debug, Clone)]
+pub struct Inspected {
+    /// With links resolved.
+    pub path: PathBuf,
+    pub identity: Identity,
+    pub target: Target,
+}
+
+/// How a file is opened. The default is read-only, through the page cache.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Access {
+    pub write: bool,
+    pub direct: bool,
+    pub write_through: bool,
+    /// Creates the file, and fails if the name is taken.
+    pub create: bool,
+}

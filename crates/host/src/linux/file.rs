@@ -1,0 +1,254 @@
+//! File and device I/O.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::path::Path;
+
+use iogauge_core::Refusal;
+use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, SeekFrom, StatxFlags};
+use rustix::io::Errno;
+
+use crate::{Access, Identity};
+
+/// The system call behind [`flush`].
+pub const FLUSH_CALL: &str = "fdatasync";
+
+/// Opens `path`, never through a link in its last part, and never truncating.
+pub fn open(path: &Path, access: Access) -> io::Result<File> {
+    let mut flags = OFlags::CLOEXEC
+        | OFlags::NOFOLLOW
+        | if access.write { OFlags::RDWR } else { OFlags::RDONLY };
+    flags.set(OFlags::DIRECT, access.direct);
+    flags.set(OFlags::CREATE | OFlags::EXCL, access.create);
+    if access.write_through {
+        flags |= OFlags::from_bits_retain(libc::O_DSYNC as u32);
+    }
+    let open = |flags| rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR);
+    // Reads should not cause writes of access times, but only a file's owner may ask for that.
+    let opened = match open(flags | OFlags::NOATIME) {
+        Err(Errno::PERM) => open(flags),
+        other => other,
+    };
+    Ok(opened?.into())
+}
+
+/// Opens a block device so that nothing can mount or claim it meanwhile.
+pub(crate) fn claim(path: &Path) -> io::Result<File> {
+    Ok(rustix::fs::open(path, OFlags::RDONLY | OFlags::EXCL | OFlags::CLOEXEC, Mode::empty())?
+        .into())
+}
+
+/// Refuses a path that this user may not read, or write if `write` is set.
+pub fn check_access(path: &Path, write: bool) -> Result<(), Refusal> {
+    use rustix::fs::Access as Mode;
+    let mode = if write { Mode::READ_OK | Mode::WRITE_OK } else { Mode::READ_OK };
+    let verb = if write { "write to" } else { "read" };
+    let read_only = || {
+        let Ok(Identity::Device(number)) = identity_at(path) else { return false };
+        super::read_trimmed(format!("/sys/dev/block/{}/ro", major_minor(number)).as_ref())
+            .as_deref()
+            == Some("1")
+    };
+    let path_text = path.display();
+    match rustix::fs::accessat(CWD, path, mode, AtFlags::EACCESS) {
+        Ok(()) if !(write && read_only()) => Ok(()),
+        Ok(()) | Err(Errno::ROFS) => Err(Refusal::new(
+            format!("cannot {verb} {path_text}: it is read-only"),
+            "name a writable target, or run reads on an existing file or device",
+        )),
+        Err(error) => Err(Refusal::new(
+            format!("no permission to {verb} {path_text}: {error}"),
+            "run as a user who may, or name a directory of your own on the same storage",
+        )),
+    }
+}
+
+pub fn identity_of(metadata: &Metadata) -> Identity {
+    match metadata.file_type().is_block_device() {
+        true => Identity::Device(metadata.rdev()),
+        false => Identity::Inode { volume: metadata.dev(), inode: metadata.ino() },
+    }
+}
+
+/// Follows links.
+pub fn identity_at(path: &Path) -> io::Result<Identity> {
+    path.metadata().map(|metadata| identity_of(&metadata))
+}
+
+/// Whether this user owns the entry, and no other name leads to a file's data.
+pub fn is_private(metadata: &Metadata) -> bool {
+    metadata.uid() == rustix::process::geteuid().as_raw()
+        && (metadata.is_dir() || metadata.nlink() == 1)
+}
+
+/// Makes a directory that only this user can enter.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::mkdir(path, Mode::RWXU)?)
+}
+
+pub(super) fn major_minor(number: u64) -> String {
+    format!("{}:{}", rustix::fs::major(number), rustix::fs::minor(number))
+}
+
+#[inline]
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.read_at(buffer, offset)
+}
+
+#[inline]
+pub fn write_at(file: &File, buffer: &[u8], offset: u64) -> io::Result<usize> {
+    file.write_at(buffer, offset)
+}
+
+pub fn flush(file: &File) -> io::Result<()> {
+    file.sync_data()
+}
+
+/// Drops the file's clean pages from the page cache, where the system allows.
+pub fn forget_cached(file: &File) {
+    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
+}
+
+/// Makes the file `bytes` long, reserving the space where the file system can.
+pub fn allocate(file: &File, bytes: u64) -> io::Result<()> {
+    match rustix::fs::fallocate(file, FallocateFlags::empty(), 0, bytes) {
+        Err(Errno::OPNOTSUPP | Errno::NOSYS | Errno::INVAL) => file.set_len(bytes),
+        other => Ok(other?),
+    }
+}
+
+/// The space that an ordinary user can still take.
+pub fn free_bytes(path: &Path) -> io::Result<u64> {
+    let space = rustix::fs::statvfs(path)?;
+    Ok(space.f_bavail.saturating_mul(space.f_frsize))
+}
+
+/// How many more files fit; `None` where the file system sets no number.
+pub fn free_files(path: &Path) -> Option<u64> {
+    rustix::fs::statvfs(path).ok().filter(|space| space.f_files > 0).map(|space| space.f_favail)
+}
+
+pub(super) fn cluster_bytes(path: &Path) -> Option<u64> {
+    rustix::fs::statvfs(path).ok().map(|space| space.f_frsize).filter(|bytes| *bytes > 0)
+}
+
+fn statx(path: &Path, wanted: StatxFlags) -> Option<rustix::fs::Statx> {
+    rustix::fs::statx(CWD, path, AtFlags::empty(), wanted)
+        .ok()
+        .filter(|s| s.stx_mask & wanted.bits() != 0)
+}
+
+pub(super) fn mount_id(path: &Path) -> Option<u64> {
+    statx(path, StatxFlags::MNT_ID).map(|status| status.stx_mnt_id)
+}
+
+pub(super) fn direct_alignment(path: &Path) -> Option<u64> {
+    statx(path, StatxFlags::DIOALIGN).map(|status| status.stx_dio_offset_align.into())
+}
+
+/// What a loop device's driver says is behind it.
+pub(super) fn loop_backing(node: &Path) -> io::Result<Identity> {
+    const LOOP_GET_STATUS64: u32 = 0x4c05;
+    let device = File::open(node)?;
+    // `struct loop_info64` takes 232 bytes, and starts with the volume, inode and device number.
+    let mut info = [0u64; 29];
+    // SAFETY: `info` is as large as what the kernel writes, and outlives the call.
+    if unsafe { libc::ioctl(device.as_raw_fd(), LOOP_GET_STATUS64 as _, info.as_mut_ptr()) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(if info[2] != 0 {
+        Identity::Device(info[2])
+    } else {
+        Identity::Inode { volume: info[0], inode: info[1] }
+    })
+}
+
+/// How much of a range is holes, or space that was reserved and never written.
+pub fn unwritten_bytes(file: &File, offset: u64, len: u64) -> Option<u64> {
+    let end = offset.checked_add(len)?;
+    // The extent map comes first: to `lseek`, reserved space looks like data once it is cached.
+    let written =
+        written_by_extents(file, offset, end).or_else(|| written_by_seeking(file, offset, end))?;
+    Some(len.saturating_sub(written))
+}
+
+const EXTENTS: usize = 256;
+
+/// `struct fiemap_extent`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    logical: u64,
+    physical: u64,
+    length: u64,
+    reserved: [u64; 2],
+    flags: u32,
+    padding: [u32; 3],
+}
+
+/// `struct fiemap`, with room for the extents that follow it.
+#[repr(C)]
+struct ExtentMap {
+    start: u64,
+    length: u64,
+    flags: u32,
+    mapped: u32,
+    capacity: u32,
+    reserved: u32,
+    extents: [Extent; EXTENTS],
+}
+
+fn written_by_extents(file: &File, mut offset: u64, end: u64) -> Option<u64> {
+    const FS_IOC_FIEMAP: u32 = 0xc020_660b;
+    const SYNC_FIRST: u32 = 1;
+    const UNWRITTEN: u32 = 0x800;
+    let mut written = 0;
+    while offset < end {
+        let (capacity, extents) = (EXTENTS as u32, [Extent::default(); EXTENTS]);
+        let mut map = ExtentMap {
+            start: offset,
+            length: end - offset,
+            flags: SYNC_FIRST,
+            mapped: 0,
+            capacity,
+            reserved: 0,
+            extents,
+        };
+        // SAFETY: `map` has the kernel's layout, with room for the `capacity` that it states.
+        if unsafe { libc::ioctl(file.as_raw_fd(), FS_IOC_FIEMAP as _, &raw mut map) } != 0 {
+            return None;
+        }
+        let before = offset;
+        for extent in map.extents.iter().take(map.mapped as usize) {
+            let stop = extent.logical.saturating_add(extent.length).min(end);
+            if extent.flags & UNWRITTEN == 0 {
+                written += stop.saturating_sub(extent.logical.max(offset));
+            }
+            offset = offset.max(stop);
+        }
+        if offset == before {
+            break;
+        }
+    }
+    Some(written)
+}
+
+fn written_by_seeking(file: &File, mut offset: u64, end: u64) -> Option<u64> {
+    let mut written = 0;
+    while offset < end {
+        let start = match rustix::fs::seek(file, SeekFrom::Data(offset)) {
+            Err(Errno::NXIO) => break,
+            other => other.ok()?.min(end),
+        };
+        offset = rustix::fs::seek(file, SeekFrom::Hole(start))
+            .unwrap_or(end)
+            .clamp(start + 1, end.max(start + 1));
+        written += offset.min(end) - start;
+    }
+    // A file system that knows nothing of holes calls everything data; its block count may not.
+    let metadata = file.metadata().ok()?;
+    let whole = rustix::fs::seek(file, SeekFrom::Hole(0)).ok()? >= metadata.len();
+    (!whole || metadata.blocks().saturating_mul(512) >= metadata.len()).then_some(written)
+}

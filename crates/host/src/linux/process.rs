@@ -1,0 +1,38 @@
+//! This process's own limits and timers.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Raises the limit on open files as far as allowed, and returns it.
+pub fn raise_open_file_limit() -> Option<u64> {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Resource::Nofile).current
+}
+
+/// `None` is unlimited.
+pub fn locked_memory_limit_bytes() -> Option<u64> {
+    getrlimit(Resource::Memlock).current
+}
+
+/// Stops the kernel from delaying this thread's wake-ups to save power.
+pub fn use_precise_timers() {
+    let _ = rustix::thread::set_current_timer_slack(std::num::NonZeroU64::new(1));
+}
+
+/// Turns a write past `ulimit -f` into an error that can be reported, instead of a sudden death.
+pub fn survive_file_size_limit() {
+    // SAFETY: ignoring a signal installs no handler, so no code runs in signal context.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}
+
+/// Runs `install`, which sets signal handlers, without undoing what `nohup` asked for.
+pub fn sparing_nohup<T>(install: impl FnOnce() -> T) -> T {
+    // SAFETY: ignoring a signal installs no handler, so no code runs in signal context.
+    let ignore_hangup = || unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+    let was_ignored = ignore_hangup() == libc::SIG_IGN;
+    let installed = install();
+    if was_ignored {
+        ignore_hangup();
+    }
+    installed
+}

@@ -1,0 +1,197 @@
+//! What a result comes to, in sentences that need no table.
+
+use std::collections::BTreeSet;
+
+use iogauge_core::result::{Breakdown, Outcome, Run, Stats, Status, Verdict};
+use iogauge_core::stats::mean_interval;
+use iogauge_core::text::counted;
+use iogauge_core::units::{show_ns, show_number, show_throughput};
+
+/// The runs of each test, in order of first appearance.
+pub fn by_test(runs: &[Run]) -> Vec<Vec<&Run>> {
+    let mut groups: Vec<Vec<&Run>> = Vec::new();
+    for run in runs {
+        match groups
+            .iter_mut()
+            .find(|group| group[0].name == run.name && group[0].labels == run.labels)
+        {
+            Some(group) => group.push(run),
+            None => groups.push(vec![run]),
+        }
+    }
+    groups
+}
+
+/// The mean IOPS of repeated runs, and the half-width of its 95% interval in percent.
+pub fn repeated_iops(runs: &[&Run]) -> Option<(f64, f64)> {
+    let complete = runs.iter().filter(|run| run.status == Status::Complete);
+    let (mean, half) =
+        mean_interval(&complete.filter_map(|run| run.ops.total.iops).collect::<Vec<_>>())?;
+    (mean > 0.0).then(|| (mean, 100.0 * half / mean))
+}
+
+/// The figures whose latency speaks for a load. Where each write is flushed, that is the commit.
+pub fn felt(ops: &Breakdown) -> (&'static str, &Stats) {
+    match ops.other.get("commit") {
+        Some(commit) if !ops.read.is_used() && commit.ops * 10 > ops.write.ops * 9 => {
+            ("commit latency", commit)
+        }
+        _ => ("latency", &ops.total),
+    }
+}
+
+/// One run in a line: `502 IOPS (1.96 MiB/s), mean latency 31.8 ms, p99 100 ms`.
+pub fn summary(run: &Run) -> String {
+    let (total, (name, felt)) = (&run.ops.total, felt(&run.ops));
+    let (Some(iops), Some(rate), Some(mean), Some(p99)) =
+        (total.iops, total.bytes_per_s, felt.latency_ns.mean, felt.latency_ns.p99)
+    else {
+        return "no reads or writes measured".to_owned();
+    };
+    format!(
+        "{} IOPS ({}), mean {name} {}, p99 {}",
+        show_number(iops),
+        show_throughput(rate),
+        show_ns(mean),
+        show_ns(p99 as f64)
+    )
+}
+
+pub fn conclusion(outcome: &Outcome) -> String {
+    let measured: Vec<&Run> = outcome.runs.iter().filter(|run| run.duration_s > 0.0).collect();
+    let mut sentences = Vec::from_iter(ending(outcome));
+    if measured.is_empty() {
+        sentences.push("Nothing was measured.".into());
+        return sentences.join(" ");
+    }
+    let ids = |verdict: Verdict| {
+        let checks = measured.iter().flat_map(|run| &run.checks);
+        Vec::from_iter(
+            checks
+                .filter(|check| check.status == verdict)
+                .map(|check| check.id.as_str())
+                .collect::<BTreeSet<_>>(),
+        )
+    };
+    let (failed, warned, unknown) = (ids(Verdict::Fail), ids(Verdict::Warn), ids(Verdict::Unknown));
+    if !failed.is_empty() {
+        sentences
+            .push(format!("Do not take these figures at face value: {} failed.", named(&failed)));
+    }
+    sentences.extend(objectives(&measured));
+    sentences.push(overview(&measured).unwrap_or_else(|| figures(outcome)));
+    match (failed.len(), warned.len(), unknown.len()) {
+        (0, 0, 0) => sentences.push("Every check passed.".into()),
+        (0, 0, _) => {
+            sentences.push(format!("No check failed, but {} could not be made.", named(&unknown)))
+        }
+        (0, _, _) => sentences
+            .push(format!("No check failed, but read the warning from {}.", named(&warned))),
+        _ => {}
+    }
+    sentences.join(" ")
+}
+
+fn named(ids: &[&str]) -> String {
+    format!("the check{} {}", if ids.len() > 1 { "s" } else { "" }, listed(ids))
+}
+
+fn listed(items: &[impl AsRef<str>]) -> String {
+    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
+    match items.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+fn ending(outcome: &Outcome) -> Option<String> {
+    let error =
+        outcome.error.as_ref().or_else(|| outcome.runs.iter().find_map(|run| run.error.as_ref()));
+    let cause = error.map(|error| format!(": {error}")).unwrap_or_default();
+    match outcome.status {
+        Status::Complete => None,
+        Status::Interrupted => {
+            Some(format!("The test was interrupted, so this result is partial{cause}."))
+        }
+        Status::Failed => Some(format!("The test failed{cause}.")),
+    }
+}
+
+fn objectives(runs: &[&Run]) -> Option<String> {
+    let all = || runs.iter().flat_map(|run| &run.objectives);
+    let asked: BTreeSet<&str> = all().map(|objective| objective.slo.as_str()).collect();
+    let missed: BTreeSet<&str> =
+        all().filter(|objective| !objective.met).map(|o| o.slo.as_str()).collect();
+    match (asked.len(), missed.len()) {
+        (0, _) => None,
+        (1, 0) => {
+            Some(format!("The storage met the objective {}.", listed(&Vec::from_iter(asked))))
+        }
+        (count, 0) => Some(format!("The storage met all {count} objectives.")),
+        (_, count) => Some(format!(
+            "The storage missed the objective{} {}.",
+            if count > 1 { "s" } else { "" },
+            listed(&Vec::from_iter(missed))
+        )),
+    }
+}
+
+fn figures(outcome: &Outcome) -> String {
+    let tests = by_test(&outcome.runs);
+    let [runs] = &tests[..] else {
+        return format!(
+            "{} ran; the table has their figures.",
+            counted(tests.len() as u64, "test")
+        );
+    };
+    let load = match &runs[0].test.streams[..] {
+        [stream] => stream.describe(),
+        streams => format!("{} at once", counted(streams.len() as u64, "stream")),
+    };
+    match repeated_iops(runs) {
+        Some((iops, half_pct)) => {
+            let means: Vec<f64> =
+                runs.iter().filter_map(|run| felt(&run.ops).1.latency_ns.mean).collect();
+            let latency = show_ns(means.iter().sum::<f64>() / means.len().max(1) as f64);
+            format!(
+                "Over {} runs of {load}, the result was {} IOPS ±{}%, mean {} {latency}.",
+                runs.len(),
+                show_number(iops),
+                show_number(half_pct),
+                felt(&runs[0].ops).0
+            )
+        }
+        None => format!("With {load}, the result was {}.", summary(runs[0])),
+    }
+}
+
+/// The three things that `quick` is run for, if this is a result of `quick`.
+fn overview(runs: &[&Run]) -> Option<String> {
+    let mean_of = |name: &str, figure: fn(&Run) -> Option<f64>| {
+        let values: Vec<f64> =
+            runs.iter().filter(|run| run.name == name).filter_map(|run| figure(run)).collect();
+        (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+    };
+    let rate = |name| mean_of(name, |run| run.ops.total.bytes_per_s).map(show_throughput);
+    let iops = |name| mean_of(name, |run| run.ops.total.iops).map(show_number);
+    let latency = |name| mean_of(name, |run| felt(&run.ops).1.latency_ns.mean).map(show_ns);
+    let writes =
+        rate("sequential-write-1MiB-depth8").map(|rate| format!(" and writes them at {rate}"));
+    let mut parts = vec![format!(
+        "reads large files at {}{}",
+        rate("sequential-read-1MiB-depth8")?,
+        writes.unwrap_or_default()
+    )];
+    let writes = iops("random-write-4KiB-depth32").map(|iops| format!(" or {iops} writes"));
+    parts.push(format!(
+        "does {} random 4 KiB reads{} a second at depth 32",
+        iops("random-read-4KiB-depth32")?,
+        writes.unwrap_or_default()
+    ));
+    parts.extend(
+        latency("random-read-4KiB-depth1").map(|ns| format!("answers a lone read in {ns}")),
+    );
+    parts.extend(latency("commit-4KiB-depth1").map(|ns| format!("commits a write in {ns}")));
+    let last = parts.pop()?;
+    Some(format!("This storage {}, and {last}.", parts.join(", ")))
+}
