@@ -1,1 +1,32 @@
-fn main() {}
+//! Maintainers' tasks: `cargo xtask --help`.
+#![forbid(unsafe_code)]
+
+mod bench;
+mod reference;
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+
+#[derive(Debug, Parser)]
+enum Task {
+    /// Measures iogauge against fio, interleaved, and prints the table of docs/performance.md
+    Bench(bench::Options),
+    /// Regenerates docs/keys.md and docs/schema from the code
+    Reference,
+    /// Simulates a long run, and prints this process's peak memory in bytes
+    #[command(hide = true)]
+    Simulate { hours: u32 },
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Bench(options) => bench::run(&options),
+        Task::Reference => reference::write(),
+        Task::Simulate { hours } => bench::memory::simulate(hours),
+    }
+}

@@ -69,7 +69,10 @@ pub fn parse_bytes(text: &str) -> Result<u64, Refusal> {
             return Err(Refusal::new(cause, "add a unit, as in 1.5GiB"));
         }
         _ => {
-            return Err(unknown_unit(text, "B, KiB, MiB, GiB, TiB (1024) or kB, MB, GB, TB (1000)"));
+            return Err(unknown_unit(
+                text,
+                "B, KiB, MiB, GiB, TiB (1024) or kB, MB, GB, TB (1000)",
+            ));
         }
     };
     let bytes = (number * scale).round();

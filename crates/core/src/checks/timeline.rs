@@ -39,6 +39,14 @@ pub fn steady(evidence: &Evidence) -> Vec<Finding> {
             ),
         )];
     }
+    if high - low > 0.5 * (high + low) {
+        return vec![(
+            Unknown,
+            format!(
+                "The rate varied too much for so short a run: its mean is known only to {spread}. Measure for longer."
+            ),
+        )];
+    }
     let beyond = match all.bytes(OpKind::Write) {
         bytes if bytes > 0 && test.engine != EngineKind::Null => {
             format!(" Speed beyond the {} written is unknown.", show_bytes(bytes))
@@ -65,11 +73,11 @@ fn shifted(evidence: &Evidence, all: &Tally, shift: Shift) -> String {
     let written = (written > 0.0).then(|| format!(", with {} written", show_bytes(written as u64)));
     let fell = shift.after_iops < shift.before_iops;
     let seen = format!(
-        "{} from {} to {} after {} of measuring{}",
+        "{} from {} to {} after {} s of measuring{}",
         if fell { "fell" } else { "rose" },
         level(shift.before_iops),
         level(shift.after_iops),
-        show_seconds(shift.at_s),
+        show_number(shift.at_s),
         written.unwrap_or_default(),
     );
     match (shift.ongoing, fell) {

@@ -1,0 +1,67 @@
+//! Bad input: exit code 2, the place, the cause and the fix, and nothing written.
+
+use std::fs;
+
+use crate::support::*;
+
+#[test]
+fn bad_input_is_refused_and_nothing_is_written() {
+    let bench = Bench::new();
+    bench.write("typo.toml", "depth = 4\nduraton = 5\n");
+    bench.write("w.json", "depth = 4");
+    bench.write("small", [1; 8192]);
+    let cases: [(&str, &[&str]); 19] = [
+        ("run t -w typo.toml", &["typo.toml, line 2", "did you mean `duration`"]),
+        ("run t -w absent.toml", &["absent.toml"]),
+        ("run t --iodepth 4", &["`--depth`"]),
+        ("run t --size 4GiBs", &["--size 4GiBs", "unknown unit"]),
+        ("run t --size 8MiB --block-size 4KB", &["--block-size 4KB", "aligned", "use 4KiB"]),
+        ("run t --size 900PiB", &["too little space", "in reserve"]),
+        ("run t --depth 70000", &["limit of 65,536"]),
+        ("run --engine null --depth 65536 --block-size 256MiB", &["free memory"]),
+        ("run t \u{2013}depth 4", &["typographic dash", "type --depth"]),
+        ("run t/absent", &["does not exist"]),
+        ("run /dev/null", &["not a directory, a file or a block device"]),
+        ("run t ./t", &["named twice"]),
+        ("run", &["has no target"]),
+        ("run t --size 8MiB --engine iocp", &["iocp cannot start"]),
+        ("run small --size 1MiB", &["has only 8 KiB"]),
+        ("run t --bind log=t", &["no stream has the role `log`"]),
+        ("run t -w w.json --out ./w.json", &["would replace a target or an input"]),
+        ("run t --size 8MiB --out absent/x.json", &["does not exist"]),
+        ("quick t --budget 100ms", &["too short"]),
+    ];
+    for (line, words) in cases {
+        bench.run(&format!("{line} --json")).is_refused(words).is_refused(&["fix: "]);
+        assert!(bench.list("t").is_empty() && bench.list(".").len() == 4, "{line}");
+    }
+}
+
+#[test]
+fn trap_31_an_existing_file_is_written_only_when_named_twice() {
+    let (bench, contents) = (Bench::new(), vec![7; 8 << 20]);
+    bench.write("data", &contents);
+    bench.write("other", &contents);
+    let line = format!("run data {BRIEF} --read 0");
+    bench.run(&line).is_refused(&["would destroy", "--overwrite"]);
+    bench.run(&format!("{line} --overwrite other")).is_refused(&["does not name a target"]);
+    bench.run(&format!("{line} other --overwrite other")).is_refused(&["/data"]);
+    bench
+        .run(&format!("{line} --overwrite data --dry-run"))
+        .exits(0)
+        .prints(&["WILL BE OVERWRITTEN"]);
+    assert!(["data", "other"].iter().all(|name| fs::read(bench.path(name)).unwrap() == contents));
+    bench.run(&format!("{line} --overwrite ./data")).exits(0);
+    let after = fs::read(bench.path("data")).unwrap();
+    assert!(after != contents && after.len() == contents.len());
+}
+
+#[test]
+fn a_damaged_or_newer_result_is_named() {
+    let bench = Bench::new();
+    bench.write("cut.json", r#"{"format": "iogauge-result", "version": 1, "runs": [{"na"#);
+    bench.write("new.json", r#"{"format": "iogauge-result", "version": 2, "runs": 5}"#);
+    bench.run("report cut.json").is_refused(&["cut.json is not a whole", "line 1"]);
+    bench.run("report new.json").is_refused(&["version 2", "newer"]);
+    bench.run("report latest").is_refused(&["matches no result"]);
+}

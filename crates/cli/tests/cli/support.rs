@@ -1,0 +1,221 @@
+//! A place to run iogauge in, and ways to look at what it did.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+/// Flags for a run that only has to happen.
+pub const BRIEF: &str = "--size 8MiB --warmup 0 --duration 300ms";
+
+static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
+    let text =
+        fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/schema/result.json")).unwrap();
+    jsonschema::validator_for(&serde_json::from_slice(&text).unwrap()).unwrap()
+});
+
+/// Held by tests that measure, so that they do not disturb each other.
+pub fn alone() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A working directory with an empty target `t` in it.
+pub struct Bench {
+    dir: tempfile::TempDir,
+    /// Words that go before the binary.
+    pub launcher: Vec<String>,
+    pub binary: PathBuf,
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        Self::within(env!("CARGO_TARGET_TMPDIR"))
+    }
+
+    pub fn within(parent: impl AsRef<Path>) -> Self {
+        let dir = tempfile::tempdir_in(parent).unwrap();
+        fs::create_dir(dir.path().join("t")).unwrap();
+        Bench { dir, launcher: Vec::new(), binary: env!("CARGO_BIN_EXE_iogauge").into() }
+    }
+
+    pub fn under(launcher: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Bench { launcher: launcher.into_iter().map(Into::into).collect(), ..Bench::new() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn list(&self, name: impl AsRef<Path>) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.dir.path().join(name)).into_iter().flatten();
+        let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        paths.sort();
+        paths
+    }
+
+    /// The data files in the one work directory of `t`.
+    pub fn data_files(&self) -> Vec<PathBuf> {
+        self.list(&self.list("t")[0])
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|e| e == "bin"))
+            .collect()
+    }
+
+    /// `line` is split at spaces; `␣` stands for a space within a word.
+    pub fn command(&self, line: &str) -> Command {
+        let mut words = self.launcher.iter().map(PathBuf::from).chain([self.binary.clone()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).args(line.split(' ').map(|word| word.replace('␣', " ")));
+        command.current_dir(self.dir.path()).env("IOGAUGE_RESULTS", self.path("results"));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        self.command(line).output().unwrap().into()
+    }
+
+    /// The first run of a command that must succeed.
+    #[track_caller]
+    pub fn measure(&self, line: &str) -> Value {
+        self.run(&format!("{line} --json")).exits(0).result()["runs"][0].take()
+    }
+
+    /// Starts a command, and waits until it has journalled this many intervals.
+    pub fn start(&self, line: &str, intervals: usize) -> Running {
+        let mut running = Running(Some(self.command(line).spawn().unwrap()));
+        wait_until(|| {
+            assert!(
+                running.0.as_mut().unwrap().try_wait().unwrap().is_none(),
+                "{}",
+                running.take().stderr
+            );
+            let journal = self
+                .list("results")
+                .into_iter()
+                .rfind(|path| path.extension().is_some_and(|e| e == "journal"));
+            journal.is_some_and(|path| {
+                fs::read_to_string(path).unwrap().matches('\n').count() >= intervals + 2
+            })
+        });
+        running
+    }
+}
+
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(90), "waited in vain");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub struct Running(Option<Child>);
+
+impl Running {
+    pub fn signal(self, name: &str) -> Ran {
+        let kill = format!("kill -{name} {}", self.0.as_ref().unwrap().id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        self.finish()
+    }
+
+    pub fn finish(mut self) -> Ran {
+        self.take()
+    }
+
+    fn take(&mut self) -> Ran {
+        self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}\n{:.2000}", self.stderr, self.stdout);
+        self
+    }
+
+    /// Line breaks count as spaces.
+    #[track_caller]
+    pub fn prints(self, words: &[&str]) -> Self {
+        assert_has(&self.stdout.split_whitespace().collect::<Vec<_>>().join(" "), words);
+        self
+    }
+
+    #[track_caller]
+    pub fn is_refused(self, words: &[&str]) -> Self {
+        assert_has(&self.stderr, words);
+        assert_eq!(self.stdout, "");
+        self.exits(2)
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    /// Standard output as one document that matches the published schema.
+    #[track_caller]
+    pub fn result(&self) -> Value {
+        let document = self.json();
+        SCHEMA.validate(&document).unwrap();
+        document
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, words: &[&str]) {
+    words.iter().for_each(|word| assert!(text.contains(word), "no `{word}` in:\n{text}"));
+}
+
+#[track_caller]
+pub fn assert_check(run: &Value, id: &str, status: &str, words: &[&str]) {
+    let check = run["checks"].as_array().unwrap().iter().find(|check| check["id"] == id).unwrap();
+    assert_eq!(check["status"], status, "{}", check["message"]);
+    assert_has(check["message"].as_str().unwrap(), words);
+}
+
+#[track_caller]
+pub fn assert_no_failed_check(run: &Value) {
+    assert!(
+        run["checks"].as_array().unwrap().iter().all(|check| check["status"] != "fail"),
+        "{}",
+        run["checks"]
+    );
+}
+
+#[track_caller]
+pub fn assert_near(value: &Value, truth: f64, tolerance: f64) {
+    assert!(
+        (value.as_f64().unwrap() / truth - 1.0).abs() <= tolerance,
+        "{value} is not within {tolerance} of {truth}"
+    );
+}
