@@ -42,6 +42,8 @@ fn trap_32_a_disk_with_a_mounted_partition_is_in_use() {
         .unwrap();
     let (first, second) = (format!("{}p1", device.path), format!("{}p2", device.path));
     bench.run(&write_to(&device.path)).is_refused(&["GPT", &uuid_of(&device.path)]);
+    // Not every kernel reads partition tables itself.
+    tool("partx", ["--update", &device.path]).unwrap();
     tool("mkfs.ext4", ["-q", &first]).unwrap();
     let _mount = Mount::new(&[&first]).unwrap();
     bench.run(&write_to(&device.path)).is_refused(&["p1 is mounted"]);
