@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use iogauge_core::workload::{OpKind, Stream, Test};
+use iogauge_core::workload::{EngineKind, OpKind, Stream, Test};
 
 use crate::board::{Board, Pen, Reader};
 use crate::footprint::Footprint;
@@ -29,6 +29,8 @@ pub struct Job {
     pub files: u32,
     pub source: Source,
     pub schedule: Schedule,
+    /// Whether operations go to a device, and not to a cache that answers during the call.
+    pub feeds_device: bool,
     pub flush_every: Option<u32>,
     pub footprint: Option<Footprint>,
     pub pen: Pen,
@@ -89,6 +91,7 @@ impl Team {
                         payload: Payload::new(),
                     },
                     schedule,
+                    feeds_device: !stream.buffered && test.engine != EngineKind::Null,
                     flush_every: stream.flush_every,
                     footprint: Some(Footprint::new(region.grains())),
                     pen,
@@ -113,6 +116,7 @@ impl Team {
                 files: spot.region.files,
                 source: Source { ops: Ops::Scan(scan), payload: Payload::new() },
                 schedule: Schedule::Open,
+                feeds_device: true,
                 flush_every: None,
                 footprint: None,
                 pen,

@@ -16,6 +16,9 @@ use crate::source::Source;
 
 /// Operations that are ready go out once this much data has been made for later ones.
 const BATCH_PAYLOAD_BYTES: u32 = 128 << 10;
+/// A device that answers in batches would stand idle while a whole batch is handed back to it.
+/// So the first few operations go out at once, and then twice as many each time.
+const FIRST_SUBMIT: usize = 2;
 /// A shorter time without a completion is not reported as a pause.
 pub const PAUSE_NS: u64 = 500_000_000;
 /// An idle worker looks at its orders this often.
@@ -44,6 +47,8 @@ struct State<B> {
     free: Vec<u32>,
     /// Slots to be submitted next.
     batch: Vec<u32>,
+    /// How much of a batch goes out ahead of the rest.
+    first_submit: usize,
     flush_every: u32,
     /// Writes to each file since its last flush.
     unflushed: Vec<u32>,
@@ -88,6 +93,7 @@ impl<B: Backend> Worker<B> {
             ],
             free: (0..job.depth).rev().collect(),
             batch: Vec::with_capacity(depth),
+            first_submit: if job.feeds_device { FIRST_SUBMIT } else { usize::MAX },
             flush_every: job.flush_every.unwrap_or(0),
             unflushed: vec![0; job.flush_every.map_or(0, |_| job.files as usize)],
             start_ns,
@@ -237,7 +243,13 @@ impl<B: Backend> State<B> {
                 })
             });
         }
-        for &slot in &self.batch {
+        let mut next_submit = self.first_submit;
+        for (queued, &slot) in self.batch.iter().enumerate() {
+            if queued == next_submit {
+                next_submit *= 2;
+                // A backend that is broken says so again when it is reaped.
+                let _ = self.backend.submit();
+            }
             let place = &mut self.slots[slot as usize];
             (place.due_ns, place.submitted_ns) = (place.due_ns.min(now_ns), now_ns);
             self.board.flights[slot as usize].show(&place.op, place.due_ns, now_ns);
