@@ -27,11 +27,19 @@ pub enum Command {
     /// Sequential, random and commit tests in about a minute
     #[command(after_help = "Example: iogauge quick /mnt/data")]
     Quick(Quick),
-    /// Runs a workload file, or the load that the flags describe
+    /// Runs a preset, a workload file, or the load that the flags describe
     #[command(
         after_help = "Example: iogauge run /mnt/data --block-size 8KiB --read 70 --rate 2000 --slo 'p99<5ms'"
     )]
     Run(Run),
+    /// Checks the data of a --verify run again, say after a reboot or a failover. Only reads
+    #[command(
+        after_help = "Example: iogauge run /mnt/data --read 50 --verify --keep; reboot; iogauge verify /mnt/data"
+    )]
+    Verify(Verify),
+    /// Lists the built-in workloads, or prints one to edit
+    #[command(after_help = "Example: iogauge presets oltp > my-database.toml")]
+    Presets(Presets),
     /// Shows a saved result, or what a killed run had measured
     #[command(after_help = "Example: iogauge report latest --verbose")]
     Report(Report),
@@ -64,7 +72,7 @@ pub struct Run {
     /// Directories, files or block devices, loaded together
     #[arg(value_name = "TARGET")]
     pub targets: Vec<PathBuf>,
-    /// A TOML workload file. Flags override its keys
+    /// A preset or a TOML workload file. Flags override its keys
     #[arg(short, long, value_name = "WORKLOAD")]
     pub workload: Option<PathBuf>,
     /// Sets a key for one stream
@@ -77,6 +85,25 @@ pub struct Run {
     pub keys: KeyFlags<AllKeys>,
     #[command(flatten)]
     pub measuring: Measuring,
+}
+
+#[derive(Debug, Args)]
+pub struct Verify {
+    /// The directory, file or device that the run wrote to
+    pub target: PathBuf,
+    #[command(flatten)]
+    pub naming: Naming,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Debug, Args)]
+pub struct Presets {
+    /// The preset to print
+    pub name: Option<String>,
+    /// Prints one JSON document instead of text
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Debug, Args)]
@@ -102,6 +129,9 @@ pub struct Clean {
     /// Prints one JSON document instead of text
     #[arg(long)]
     pub json: bool,
+    /// The results folder, from which the state of removed verified data goes too
+    #[arg(long, value_name = "DIR")]
+    pub results: Option<PathBuf>,
 }
 
 /// What every command that puts load on storage takes.
@@ -120,14 +150,21 @@ pub struct Measuring {
     /// Keeps the test files, and reuses those that an earlier --keep left
     #[arg(long)]
     pub keep: bool,
-    /// A name to find the result by
-    #[arg(long, value_name = "TEXT", help_heading = "Output")]
-    pub label: Option<String>,
-    /// Adds a label to each run
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = "Output")]
-    pub tag: Vec<(String, String)>,
+    #[command(flatten)]
+    pub naming: Naming,
     #[command(flatten)]
     pub output: Output,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Output")]
+pub struct Naming {
+    /// A name to find the result by
+    #[arg(long, value_name = "TEXT")]
+    pub label: Option<String>,
+    /// Adds a label to each run
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    pub tag: Vec<(String, String)>,
 }
 
 #[derive(Debug, Args)]

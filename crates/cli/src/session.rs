@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use iogauge_core::environment::Environment;
+use iogauge_core::environment::{Environment, Target};
 use iogauge_core::result::{FORMAT, Outcome, Run, Status, VERSION};
 use iogauge_core::runner::{Cancel, Event, Plan, PlanDocument, Runner, Sink};
 use iogauge_core::workload::Test;
@@ -12,7 +12,7 @@ use iogauge_core::{Error, Refusal};
 use iogauge_engine::{DiskOptions, DiskRunner, fresh_number};
 use iogauge_host::{Consent, System};
 
-use crate::args::Measuring;
+use crate::args::{Measuring, Naming};
 use crate::outputs::Outputs;
 use crate::progress::Progress;
 use crate::store::{Journal, Store};
@@ -74,7 +74,11 @@ pub fn measure(request: Request, args: &Measuring) -> Result<Exit, Error> {
     iogauge_host::process::survive_file_size_limit();
     let cancel = interrupt::listen();
     let store = Store::for_saving(args.output.results.as_deref())?;
-    let (mut outcome, labels) = (opening(&plan, args), args.tag.iter().cloned().collect());
+    runner.save_states_in(store.state_dir());
+    let targets = plan.targets.into_iter().map(|planned| planned.target).collect();
+    let (mut outcome, labels) =
+        (opening(&args.naming, targets), args.naming.tag.iter().cloned().collect());
+    outcome.notes = plan.notes;
     let mut recorder = Recorder {
         journal: store.journal(&outcome, &labels)?,
         progress: Progress::new(runs as usize),
@@ -99,23 +103,33 @@ pub fn measure(request: Request, args: &Measuring) -> Result<Exit, Error> {
     }
 
     // The result comes before tidying up, which can block on storage that is in trouble.
-    let outcome = Arc::new(outcome);
-    let saved = store.save(&outcome, journal);
-    let delivered = outputs.deliver(&outcome);
-    let saved = saved.map(|path| console::say(&format!("Saved as {}", path.display())));
-    let tidied = runner.teardown(&mut progress);
-    if let Some(error) =
-        outcome.error.as_ref().or(outcome.runs.iter().find_map(|run| run.error.as_ref()))
-    {
-        console::error(&iogauge_core::text::printable(error));
-    }
-    match (exit_for(&outcome, args.output.strict), saved.and(delivered).and(tidied)) {
+    let exit = exit_for(&outcome, args.output.strict);
+    let published = publish(outcome, &store, Some(journal), &outputs);
+    match (exit, published.and(runner.teardown(&mut progress))) {
         (Exit::Interrupted, Err(error)) => {
             console::say(&error.to_string());
             Ok(Exit::Interrupted)
         }
         (exit, finished) => finished.map(|()| exit),
     }
+}
+
+/// Saves a result and shows it. Either is tried whatever becomes of the other.
+pub fn publish(
+    outcome: Outcome,
+    store: &Store,
+    journal: Option<Journal>,
+    outputs: &Outputs,
+) -> Result<(), Error> {
+    let outcome = Arc::new(outcome);
+    let saved = store.save(&outcome, journal);
+    let delivered = outputs.deliver(&outcome);
+    if let Some(error) =
+        outcome.error.as_ref().or(outcome.runs.iter().find_map(|run| run.error.as_ref()))
+    {
+        console::error(&iogauge_core::text::printable(error));
+    }
+    saved.map(|path| console::say(&format!("Saved as {}", path.display()))).and(delivered)
 }
 
 fn show_plan(plan: Plan, args: &Measuring) -> Result<Exit, Error> {
@@ -127,20 +141,19 @@ fn show_plan(plan: Plan, args: &Measuring) -> Result<Exit, Error> {
 }
 
 /// A result with no runs yet.
-fn opening(plan: &Plan, args: &Measuring) -> Outcome {
+pub fn opening(naming: &Naming, targets: Vec<Target>) -> Outcome {
     let now = jiff::Timestamp::now();
     Outcome {
         format: FORMAT.to_owned(),
         version: VERSION,
         // Ids sort by time, and the random end keeps machines that share a folder apart.
         id: format!("{}{:04x}", now.strftime("%Y%m%d-%H%M%S-%3f"), fresh_number() as u16),
-        label: args.label.clone(),
+        label: naming.label.clone(),
         started_at: format!("{now:.3}"),
-        notes: plan.notes.clone(),
         environment: Environment {
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
             command: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
-            targets: plan.targets.iter().map(|planned| planned.target.clone()).collect(),
+            targets,
             ..System::live().environment()
         },
         ..Outcome::default()
@@ -181,7 +194,7 @@ fn run_all(
     Ok(())
 }
 
-fn exit_for(outcome: &Outcome, strict: bool) -> Exit {
+pub fn exit_for(outcome: &Outcome, strict: bool) -> Exit {
     let falls_short = |run: &Run| run.has_missed_objective() || (strict && run.has_failed_check());
     match outcome.status {
         Status::Interrupted => Exit::Interrupted,

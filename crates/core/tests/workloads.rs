@@ -1,7 +1,7 @@
 //! Workload files and flags, as users write them.
 #![cfg(test)]
 
-use iogauge_core::workload::{KEYS, MixEntry, OpKind, Overrides, Size, Test, Workload};
+use iogauge_core::workload::{KEYS, MixEntry, OpKind, Overrides, PRESETS, Size, Test, Workload};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -114,6 +114,53 @@ fn refusals_give_the_place_the_cause_and_the_fix() {
         &["limit of 64"],
     );
     assert_refused(&" ".repeat(17 << 20), &[], &["limit of 16 MiB"]);
+}
+
+#[test]
+fn impossible_combinations_are_refused_with_their_line() {
+    let follower = |keys: &str| {
+        format!("[[test]]\n[[test.stream]]\nname = 'db'\n[[test.stream]]\nname = 'log'\n{keys}")
+    };
+    assert_refused(
+        &follower("follow = 'data.write'"),
+        &[],
+        &["line 6", "`data`", "follow one of: db"],
+    );
+    assert_refused(&follower("follow = 'db.write'"), &[], &["line 6", "no write"]);
+    assert_refused(&follower("follow = 'log'"), &[], &["line 6", "following itself"]);
+    assert_refused(
+        &follower("rate = 5\nfollow = 'db'"),
+        &[],
+        &["line 7", "both `rate` and `follow`"],
+    );
+    assert_refused(&follower("data = 'db'\nverify = true"), &[], &["line 7", "share their data"]);
+    assert_refused("verify = true\ndedupe = 2", &[], &["line 2", "leave `verify` or `dedupe` out"]);
+    assert_refused("skew = '70/10,40/20'", &[], &["line 1", "110% of the I/O"]);
+    assert_refused("skew = '90/100'", &[], &["line 1", "room for the rest"]);
+    assert_refused("drift = '5%/min'", &[], &["line 1", "add a `skew`"]);
+    assert_refused("skew = '90/10'\ndrift = '5%'", &[], &["line 2", "5%/min"]);
+    assert_refused("users = 5", &[], &["line 1", "no `rate`"]);
+    assert_refused("rate = 5\nthink = '1ms'", &[], &["line 2", "cannot also think"]);
+    assert_refused("tree = 'read:50,stat:40'", &[], &["line 1", "90%"]);
+    assert_refused("tree = 'read:50,create:50'", &[], &["line 1", "same share"]);
+    assert_refused("tree = 'read'", &[("engine", "aio")], &["--engine aio", "threads"]);
+    assert_refused("append = true", &[], &["line 1", "sequential writes"]);
+}
+
+#[test]
+fn every_preset_is_valid_and_says_what_it_rests_on() {
+    for preset in PRESETS {
+        let workload = preset.workload().unwrap();
+        assert!(
+            !workload.tests(&Overrides::default()).unwrap().is_empty()
+                && workload.description().is_some()
+        );
+        assert!(
+            preset.text.contains("# Source:") && preset.text.contains("# Not modelled:"),
+            "{}",
+            preset.name
+        );
+    }
 }
 
 #[test]

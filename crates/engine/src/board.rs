@@ -207,11 +207,13 @@ pub struct Board {
     left: AtomicU64,
     pages: [UnsafeCell<Page>; 2],
     pub flights: Box<[FlightCell]>,
-    /// Completed operations of the kinds that were asked for, and their bytes.
-    pub ops: Gauge,
+    /// Completed operations by kind, and the bytes of all.
+    pub ops: [Gauge; OpKind::ALL.len()],
     pub bytes: Gauge,
     /// When the oldest operation that is not yet issued is due.
     pub next_due_ns: Gauge,
+    /// How many are due and not yet issued, for a worker that follows others.
+    pub owed: Gauge,
     /// Since when operations have been outstanding without one succeeding.
     pub quiet_since_ns: Gauge,
     pub fault: OnceLock<Fault>,
@@ -229,7 +231,8 @@ impl Board {
             left: AtomicU64::new(0),
             pages: [(); 2].map(|()| UnsafeCell::new(Page::new(kinds, paced))),
             flights: (0..depth).map(|_| FlightCell::default()).collect(),
-            ops: Gauge::default(),
+            ops: Default::default(),
+            owed: Gauge::default(),
             bytes: Gauge::default(),
             next_due_ns: Gauge(NEVER.into()),
             quiet_since_ns: Gauge(NEVER.into()),

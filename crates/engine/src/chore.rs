@@ -2,9 +2,10 @@
 
 use iogauge_core::Error;
 use iogauge_core::runner::{Cancel, Event, Sink};
-use iogauge_core::workload::{EngineKind, Poll};
+use iogauge_core::workload::{EngineKind, OpKind, Poll};
 
 use crate::job::{Job, Team};
+use crate::layout::Spot;
 use crate::stage::{Patience, Site, TICK_NS};
 
 /// How a chore went wrong.
@@ -71,4 +72,15 @@ impl Chore<'_> {
             _ => Ok(moved().collect()),
         }
     }
+}
+
+pub fn flush(
+    site: &dyn Site,
+    what: &str,
+    spots: Vec<Spot>,
+    sink: &mut dyn Sink,
+    cancel: &Cancel,
+) -> Result<(), Trouble> {
+    let chore = Chore { what, engine: EngineKind::Threads, total_bytes: 0, enough: None };
+    chore.run(site, Team::for_scan(OpKind::Flush, spots, 0), sink, cancel).map(drop)
 }

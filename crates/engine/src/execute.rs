@@ -1,19 +1,22 @@
 //! One run from start to end, the same on real and on simulated storage.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 
 use iogauge_core::Error;
+use iogauge_core::environment::TargetKind;
 use iogauge_core::evidence::{Ending, Evidence, Lane, Sample, Setup, Usage};
 use iogauge_core::result::Status;
 use iogauge_core::runner::{Cancel, Event, Sink};
-use iogauge_core::workload::{EngineKind, OpKind, Stream};
+use iogauge_core::workload::{EngineKind, Stream};
 
-use crate::chore::{Chore, Trouble};
+use crate::chore::{Trouble, flush};
 use crate::footprint::Footprint;
 use crate::job::Team;
 use crate::layout::{Placed, Spot};
 use crate::measure::Supervisor;
 use crate::stage::Site;
+use crate::verify::{check_data, verified};
 
 pub fn lane(spot: &Spot, unwritten_bytes: Option<u64>) -> Lane {
     let (offset_bytes, size_bytes) = (spot.region.start_bytes, spot.region.bytes());
@@ -21,14 +24,24 @@ pub fn lane(spot: &Spot, unwritten_bytes: Option<u64>) -> Lane {
 }
 
 /// Runs a placed test. `setup` brings what only the site knows; the rest is filled in here.
+/// Also returns whether all verified writes have been flushed.
 pub fn execute(
     site: &dyn Site,
     placed: Placed,
     mut setup: Setup,
     sink: &mut dyn Sink,
     cancel: &Cancel,
-) -> Result<Evidence, Error> {
+) -> Result<(Evidence, bool), Error> {
     let Placed { test, spots, overlapping, .. } = placed;
+    for ledger in spots.iter().filter_map(|spot| spot.data.ledger.as_ref()) {
+        ledger.is_blind.store(test.engine == EngineKind::Null, Relaxed);
+    }
+    // What filled the data beforehand need not be read back.
+    let filled = |spot: &Spot| setup.targets[spot.target].kind == TargetKind::Directory;
+    let verified: Vec<(Spot, u32)> = verified(&spots)
+        .into_iter()
+        .map(|spot| (spot.clone(), 1 + u32::from(filled(&spot))))
+        .collect();
     let (mut team, jobs) = Team::for_test(&test, spots, setup.seed);
     let mut stage = site.launch((test.engine, test.poll), &team.spots, jobs)?;
     let start_ns = stage.start_ns();
@@ -50,9 +63,11 @@ pub fn execute(
         None if interrupted => Err(Error::Interrupted.into()),
         None => final_flush(site, &team, (start_ns, end), &mut evidence, sink, cancel),
     };
+    let (trouble, flushed) =
+        check_data(site, &team, &verified, trouble, &mut evidence, sink, cancel);
     conclude(&mut evidence.ending, trouble, cancel.is_requested());
     sink.event(Event::Ended(&evidence.ending));
-    Ok(evidence)
+    Ok((evidence, flushed))
 }
 
 fn conclude(ending: &mut Ending, trouble: Result<(), Trouble>, cancelled: bool) {
@@ -90,13 +105,7 @@ fn final_flush(
     if dirty.is_empty() || test.engine == EngineKind::Null {
         return Ok(());
     }
-    let chore = Chore {
-        what: "Flushing buffered writes",
-        engine: EngineKind::Threads,
-        total_bytes: 0,
-        enough: None,
-    };
-    chore.run(site, Team::for_scan(OpKind::Flush, dirty), sink, cancel)?;
+    flush(site, "Flushing buffered writes", dirty, sink, cancel)?;
     // The workers have ended, so their CPU time stands still.
     let usage = Usage { worker_cpu_ns: usage.worker_cpu_ns.clone(), ..site.usage() }.since(&usage);
     let duration_ns = site.now_ns() - end_ns;
@@ -113,24 +122,24 @@ fn count_distinct(
     overlapping: bool,
     ending: &mut Ending,
 ) {
-    let Some(footprints) = footprints.iter().map(Option::as_ref).collect::<Option<Vec<_>>>() else {
-        return;
-    };
     let bytes_of = |wanted: &dyn Fn(&Spot) -> bool| {
         let mut by_data: BTreeMap<(usize, &str), (Footprint, u64)> = BTreeMap::new();
         let spots = team.watches.iter().map(|watch| &team.spots[watch.spot]);
-        for (spot, footprint) in spots.zip(&footprints).filter(|(spot, _)| wanted(spot)) {
+        for (spot, footprint) in spots.zip(footprints).filter(|(spot, _)| wanted(spot)) {
+            let footprint = footprint.as_ref()?;
             let data = by_data.entry((spot.target, &spot.data_key));
             data.and_modify(|(all, _)| all.join(footprint))
-                .or_insert_with(|| ((*footprint).clone(), spot.region.grain_bytes));
+                .or_insert_with(|| (footprint.clone(), spot.region.grain_bytes));
         }
-        by_data
-            .values()
-            .map(|(footprint, grain_bytes)| footprint.count() * grain_bytes)
-            .fold(0, u64::saturating_add)
+        Some(
+            by_data
+                .values()
+                .map(|(footprint, grain_bytes)| footprint.count() * grain_bytes)
+                .fold(0, u64::saturating_add),
+        )
     };
     let streams = team.spots.iter().map(|spot| spot.stream + 1).max().unwrap_or(0);
     ending.distinct_bytes_by_stream =
         (0..streams).map(|at| bytes_of(&|spot| spot.stream == at)).collect();
-    ending.distinct_bytes = (!overlapping).then(|| bytes_of(&|_| true));
+    ending.distinct_bytes = bytes_of(&|_| true).filter(|_| !overlapping);
 }

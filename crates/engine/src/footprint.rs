@@ -26,8 +26,17 @@ impl Footprint {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, first: u64, count: u32) {
+        match self.bits.get_mut((first / 64) as usize) {
+            Some(word) if first % 64 + u64::from(count) < 64 => {
+                *word |= ((1 << count) - 1) << (first % 64)
+            }
+            _ => self.touch_each(first, count),
+        }
+    }
+
+    fn touch_each(&mut self, first: u64, count: u32) {
         for grain in first..first + u64::from(count) {
             if let Some(word) = self.bits.get_mut((grain / 64) as usize) {
                 *word |= 1 << (grain % 64);

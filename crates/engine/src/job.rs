@@ -1,23 +1,46 @@
 //! Everything that one worker is to do, and the supervisor's handle on it.
 
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use iogauge_core::workload::{EngineKind, OpKind, Stream, Test};
+use iogauge_core::workload::{EngineKind, OnError, OpKind, Stream, Test};
+use iogauge_host::{Access, Fingerprint, file};
 
 use crate::board::{Board, Pen, Reader};
 use crate::footprint::Footprint;
 use crate::layout::Spot;
-use crate::payload::Payload;
-use crate::schedule::{Pace, Schedule};
+use crate::schedule::Schedule;
 use crate::scramble;
-use crate::source::{Ops, Pattern, Scan, Source};
+use crate::source::{Ops, Pattern, Scan, Source, TreeOps};
 
 /// The supervisor's orders to all workers.
 #[derive(Debug, Default)]
 pub struct Orders {
     pub stop: AtomicBool,
     pub measuring: AtomicBool,
+}
+
+/// Opens a worker's files again.
+#[derive(Debug, Clone)]
+pub struct Opener {
+    pub files: Arc<[(PathBuf, Fingerprint)]>,
+    pub access: Access,
+}
+
+impl Opener {
+    /// After a failover a name can lead to another disk, which must not be written.
+    pub fn open(&self, number: u32) -> io::Result<File> {
+        let (path, known) = self.files.get(number as usize).ok_or(io::ErrorKind::NotFound)?;
+        let opened = file::open(path, self.access)?;
+        if file::fingerprint(&opened)? == *known {
+            Ok(opened)
+        } else {
+            Err(io::ErrorKind::NotFound.into())
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -31,8 +54,14 @@ pub struct Job {
     pub schedule: Schedule,
     /// Whether operations go to a device, and not to a cache that answers during the call.
     pub feeds_device: bool,
+    /// Whether some operation exists only as a blocking call.
+    pub blocks: bool,
+    pub appends: bool,
+    pub retries: bool,
     pub flush_every: Option<u32>,
     pub footprint: Option<Footprint>,
+    /// Supplied by the site, where there are real files.
+    pub opener: Option<Opener>,
     pub pen: Pen,
     pub orders: Arc<Orders>,
 }
@@ -42,8 +71,8 @@ pub struct Job {
 pub struct Watch {
     pub spot: usize,
     pub reader: Reader,
-    /// The mean time between due times, if the worker is paced.
-    pub gap_ns: Option<f64>,
+    /// The worker's own rate, if it has a fixed one.
+    pub rate_iops: Option<f64>,
 }
 
 /// Workers that start and stop together.
@@ -60,74 +89,118 @@ impl Team {
         let (mut team, mut jobs) = (Team { spots, ..Team::default() }, Vec::new());
         // Tests with one seed must not replay each other's offsets into a cache.
         let mut seed = scramble(seed) ^ xxhash_rust::xxh3::xxh3_64(test.name.as_bytes());
-        for (at, stream) in test.streams.iter().enumerate() {
-            let spots: Vec<usize> =
-                (0..team.spots.len()).filter(|&spot| team.spots[spot].stream == at).collect();
-            let workers = spots.len() * stream.workers as usize;
-            for number in 0..workers {
+        for spot in 0..team.spots.len() {
+            for worker in 0..test.streams[team.spots[spot].stream].workers {
                 seed = scramble(seed.wrapping_add(1));
-                let (spot, worker) = (spots[number % spots.len()], (number / spots.len()) as u32);
-                let gap_ns = stream.rate_iops.map(|rate| 1e9 * workers as f64 / rate);
-                let pace = |gap_ns| {
-                    Pace::new(
-                        gap_ns,
-                        number as f64 / workers as f64,
-                        stream.poisson.then_some(!seed),
-                    )
-                };
-                let schedule =
-                    gap_ns.map_or(Schedule::Open, |gap_ns| Schedule::Paced(pace(gap_ns)));
-                let region = team.spots[spot].region;
-                let (pen, reader) =
-                    Board::open(stream.depth, &kinds_of(stream), schedule.is_paced());
-                team.watches.push(Watch { spot, reader, gap_ns });
-                jobs.push(Job {
-                    spot,
-                    depth: stream.depth,
-                    block_bytes: stream.largest_block_bytes(),
-                    files: region.files,
-                    source: Source {
-                        ops: Ops::Pattern(Pattern::new(stream, region, worker, seed)),
-                        payload: Payload::new(),
-                    },
-                    schedule,
-                    feeds_device: !stream.buffered && test.engine != EngineKind::Null,
-                    flush_every: stream.flush_every,
-                    footprint: Some(Footprint::new(region.grains())),
-                    pen,
-                    orders: team.orders.clone(),
-                });
+                jobs.push(team.stream_job(test, spot, worker, seed));
+            }
+        }
+        // Schedules come second, since a follower needs its leaders' boards.
+        let streams: Vec<usize> = jobs.iter().map(|job| team.spots[job.spot].stream).collect();
+        for (at, stream) in test.streams.iter().enumerate() {
+            let is_leader = |job: &usize| {
+                stream.follow.as_ref().is_some_and(|f| f.stream == test.streams[streams[*job]].name)
+            };
+            let leaders: Vec<Arc<Board>> =
+                (0..jobs.len()).filter(is_leader).map(|job| jobs[job].pen.board()).collect();
+            let own: Vec<usize> = (0..jobs.len()).filter(|&job| streams[job] == at).collect();
+            for (number, &job) in own.iter().enumerate() {
+                seed = scramble(seed.wrapping_add(1));
+                jobs[job].schedule =
+                    Schedule::new(stream, number, own.len(), seed, leaders.clone());
+                team.watches[job].rate_iops = jobs[job].schedule.rate_iops();
             }
         }
         (team, jobs)
     }
 
-    /// One worker for each spot, which passes over it once.
-    pub fn for_scan(kind: OpKind, spots: Vec<Spot>) -> (Team, Vec<Job>) {
-        let (mut team, mut jobs) = (Team { spots, ..Team::default() }, Vec::new());
-        for (at, spot) in team.spots.iter().enumerate() {
-            let scan = Scan::new(kind, spot.region);
-            let (pen, reader) = Board::open(Scan::DEPTH, &[], false);
-            team.watches.push(Watch { spot: at, reader, gap_ns: None });
-            jobs.push(Job {
-                spot: at,
-                depth: Scan::DEPTH,
-                block_bytes: scan.block_bytes(),
-                files: spot.region.files,
-                source: Source { ops: Ops::Scan(scan), payload: Payload::new() },
-                schedule: Schedule::Open,
-                feeds_device: true,
-                flush_every: None,
-                footprint: None,
-                pen,
-                orders: team.orders.clone(),
-            });
+    fn stream_job(&mut self, test: &Test, at: usize, worker: u32, seed: u64) -> Job {
+        let spot = &self.spots[at];
+        let stream = &test.streams[spot.stream];
+        let (ops, footprint) = match spot.data.tree.clone() {
+            Some(tree) => (Ops::Tree(TreeOps::new(tree, stream, worker, seed)), None),
+            None => (
+                Ops::Pattern(Pattern::new(stream, spot.region, worker, seed)),
+                Some(Footprint::new(spot.region.grains())),
+            ),
+        };
+        Job {
+            appends: spot.content.append,
+            feeds_device: !stream.buffered && test.engine != EngineKind::Null,
+            blocks: stream.is_tree() || stream.trims(),
+            retries: stream.on_error == OnError::Retry,
+            flush_every: stream.flush_every,
+            footprint,
+            ..self.job(
+                at,
+                ops,
+                (stream.depth, stream.largest_block_bytes()),
+                &kinds_of(stream),
+                stream.is_paced(),
+            )
         }
+    }
+
+    /// One worker for each spot, which passes over it once.
+    pub fn for_scan(kind: OpKind, spots: Vec<Spot>, least_generation: u32) -> (Team, Vec<Job>) {
+        let (count, mut team) = (spots.len(), Team { spots, ..Team::default() });
+        let job = |at: usize| {
+            let spot = &team.spots[at];
+            let (ops, block_bytes) = match (&spot.data.tree, &spot.content.tree) {
+                (Some(tree), Some(shape)) if kind == OpKind::Write => (
+                    Ops::Tree(TreeOps::filling(tree.clone())),
+                    shape.sizes.iter().map(|size| size.bytes).max().unwrap_or(1),
+                ),
+                _ => {
+                    let scan = Scan::new(kind, spot.region, least_generation);
+                    let block_bytes = scan.block_bytes();
+                    (Ops::Scan(scan), block_bytes)
+                }
+            };
+            team.job(at, ops, (Scan::DEPTH, block_bytes), &[], false)
+        };
+        let jobs = (0..count).map(job).collect();
         (team, jobs)
+    }
+
+    /// An unpaced job with nothing special, and its watch.
+    fn job(
+        &mut self,
+        at: usize,
+        ops: Ops,
+        (depth, block_bytes): (u32, u64),
+        kinds: &[OpKind],
+        paced: bool,
+    ) -> Job {
+        let ((pen, reader), spot) = (Board::open(depth, kinds, paced), &self.spots[at]);
+        self.watches.push(Watch { spot: at, reader, rate_iops: None });
+        Job {
+            spot: at,
+            depth,
+            block_bytes,
+            files: spot.region.files,
+            source: Source::new(ops, spot),
+            schedule: Schedule::Open,
+            feeds_device: true,
+            blocks: spot.content.tree.is_some(),
+            appends: false,
+            retries: false,
+            flush_every: None,
+            footprint: None,
+            opener: None,
+            pen,
+            orders: self.orders.clone(),
+        }
     }
 
     pub fn boards(&self) -> impl Iterator<Item = &Board> {
         self.watches.iter().map(|watch| &*watch.reader.board)
+    }
+
+    /// The operations completed so far, of the kinds that `wanted` picks.
+    pub fn ops(&self, wanted: fn(OpKind) -> bool) -> u64 {
+        let kinds = || OpKind::ALL.into_iter().filter(|&kind| wanted(kind));
+        self.boards().flat_map(|board| kinds().map(|kind| board.ops[kind as usize].get())).sum()
     }
 }
 

@@ -4,15 +4,18 @@ use iogauge_core::Refusal;
 use iogauge_core::environment::{Target, TargetKind};
 use iogauge_core::text::counted;
 use iogauge_core::units::{GIB, grouped, show_bytes};
-use iogauge_core::workload::{EngineKind, Size, Stream, Test, gcd};
+use iogauge_core::workload::{EngineKind, OpKind, Size, Stream, Test, gcd};
 
 use crate::backend::Buffers;
+use crate::data::{Content, Data};
+use crate::source::TreeShape;
 
 pub const DEFAULT_SIZE_BYTES: u64 = 4 * GIB;
 const MAX_WORKERS: u64 = 4096;
+const MAX_TREE_FILES: u64 = 10_000_000;
 
 /// The same byte range in each of some files.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Region {
     pub files: u32,
     pub start_bytes: u64,
@@ -45,6 +48,9 @@ pub struct Spot {
     pub data_key: String,
     pub region: Region,
     pub access: iogauge_host::Access,
+    pub content: Content,
+    /// Empty until a runner attaches it.
+    pub data: Data,
 }
 
 /// A test with its sizes settled.
@@ -150,6 +156,7 @@ impl Layout {
         let (target, streams) = (&self.targets[at], placed.test.streams.clone());
         let mut groups: Vec<Vec<usize>> = Vec::new();
         for &stream in here {
+            check_kind(&streams[stream], target)?;
             check_alignment(&streams[stream], target)?;
             match groups
                 .iter_mut()
@@ -167,22 +174,44 @@ impl Layout {
                 .map(|stream| self.own_range(target, stream))
                 .collect::<Result<_, _>>()?,
         };
-        let mut regions: Vec<Region> = Vec::new();
+        let is_shared = matches!(target.kind, TargetKind::File | TargetKind::Device);
+        let mut laid: Vec<(Region, &Stream)> = Vec::new();
         for (group, range) in groups.iter().zip(ranges) {
             let sharers: Vec<&Stream> = group.iter().map(|&stream| &streams[stream]).collect();
-            let region = whole_blocks(target, &sharers, range, &mut placed.notes)?;
-            if matches!(target.kind, TargetKind::File | TargetKind::Device)
-                && regions.iter().any(|r| r.overlaps(&region))
-            {
-                placed.overlapping = true;
-                placed
-                    .notes
-                    .push(format!("The working sets of the streams overlap in {}.", target.path));
+            let (region, mut content) = match sharers[0].is_tree() {
+                true => tree(sharers[0], range.1)?,
+                false => (
+                    whole_blocks(target, &sharers, range, &mut placed.notes)?,
+                    Content::of(sharers[0], None),
+                ),
+            };
+            if is_shared && std::mem::take(&mut content.append) {
+                placed.notes.push(format!(
+                    "`append` applies only in a directory; {} is overwritten in order.",
+                    target.path
+                ));
             }
-            regions.push(region);
-            placed
-                .spots
-                .extend(group.iter().map(|&stream| spot(stream, &streams[stream], at, region)));
+            if let Some((_, other)) =
+                laid.iter().find(|(other, _)| is_shared && other.overlaps(&region))
+            {
+                let seen = format!(
+                    "streams `{}` and `{}` overlap in {}",
+                    other.name, sharers[0].name, target.path
+                );
+                if other.verify || content.verify {
+                    let fix = "give each a `size` so that all fit side by side, or give them the same `data`";
+                    return Err(Refusal::new(format!("{seen}, so they cannot be verified"), fix)
+                        .at(sharers[0].origins.of("size")));
+                }
+                placed.overlapping = true;
+                placed.notes.push(format!("The working sets of {seen}."));
+            }
+            laid.push((region, sharers[0]));
+            placed.spots.extend(
+                group
+                    .iter()
+                    .map(|&stream| spot(stream, &streams[stream], at, region, content.clone())),
+            );
         }
         Ok(())
     }
@@ -270,20 +299,43 @@ impl Layout {
     }
 }
 
-fn spot(at: usize, stream: &Stream, target: usize, region: Region) -> Spot {
+fn spot(at: usize, stream: &Stream, target: usize, region: Region, content: Content) -> Spot {
     let access = iogauge_host::Access {
         write: stream.writes(),
         direct: !stream.buffered,
         write_through: stream.write_through,
         create: false,
     };
-    Spot {
-        stream: at,
-        target,
-        data_key: format!("{}/{}", stream.data_name(), region.files),
-        region,
-        access,
+    let data_key = content.key(stream.data_name(), region);
+    Spot { stream: at, target, data_key, region, access, content, data: Data::default() }
+}
+
+/// A tree of about `bytes`, unless the stream gives the number of its files.
+fn tree(stream: &Stream, bytes: u64) -> Result<(Region, Content), Refusal> {
+    const FILES_PER_WORKER: u64 = 4;
+    let mean_bytes = stream.mean_file_bytes().max(1);
+    let (files, least) = (
+        stream.files.map_or(bytes / mean_bytes, u64::from),
+        FILES_PER_WORKER * u64::from(stream.workers),
+    );
+    if !(least..=MAX_TREE_FILES).contains(&files) {
+        let cause = format!(
+            "the tree would have {}, and the limits are {least} and {}",
+            counted(files, "file"),
+            grouped(MAX_TREE_FILES)
+        );
+        return Err(Refusal::new(cause, "change its `size`, `files` or `file-size`")
+            .at(stream.origins.of("size").or(stream.origins.of("files"))));
     }
+    let shape = TreeShape {
+        files,
+        has_spares: stream.pct_of(OpKind::Create) > 0.0,
+        sizes: stream.file_sizes.clone(),
+    };
+    Ok((
+        Region { files: 1, start_bytes: 0, file_bytes: files * mean_bytes, grain_bytes: 1 },
+        Content::of(stream, Some(shape)),
+    ))
 }
 
 /// Rounds a range down to whole blocks of all the streams that share it.
@@ -294,7 +346,7 @@ fn whole_blocks(
     notes: &mut Vec<String>,
 ) -> Result<Region, Refusal> {
     let first = sharers[0];
-    let mut files = first.files.unwrap_or(1);
+    let mut files = first.files.unwrap_or(if first.append { first.workers } else { 1 });
     if files > 1 && matches!(target.kind, TargetKind::File | TargetKind::Device) {
         notes.push(format!("`files` applies only in a directory; {} is used as one.", target.path));
         files = 1;
@@ -304,8 +356,7 @@ fn whole_blocks(
     let grain_bytes = sharers.iter().map(|stream| stream.grain_bytes()).fold(0, gcd);
     let file_bytes = bytes / u64::from(files) / unit_bytes * unit_bytes;
     let region = Region { files, start_bytes, file_bytes, grain_bytes };
-    let sequential =
-        sharers.iter().filter(|stream| stream.mix.iter().all(|entry| entry.random_pct == 0.0));
+    let sequential = sharers.iter().filter(|stream| !stream.seeks());
     let lanes = sequential.map(|stream| stream.workers).chain([files]).max().unwrap_or(1);
     let least_bytes = unit_bytes.saturating_mul(lanes.into());
     if region.bytes() < least_bytes {
@@ -326,9 +377,22 @@ fn whole_blocks(
     Ok(region)
 }
 
+fn check_kind(stream: &Stream, target: &Target) -> Result<(), Refusal> {
+    if stream.is_tree() && matches!(target.kind, TargetKind::File | TargetKind::Device) {
+        let cause = format!(
+            "stream `{}` is a tree of files, and {} is not a directory",
+            stream.name, target.path
+        );
+        return Err(Refusal::new(cause, "name a directory").at(stream.origins.of("tree")));
+    }
+    Ok(())
+}
+
 fn check_alignment(stream: &Stream, target: &Target) -> Result<(), Refusal> {
     let sector = target.alignment_bytes;
-    let sizes = stream.mix.iter().map(|entry| ("block-size", entry.bytes));
+    let sizes = stream
+        .block_sizes()
+        .map(|bytes| (if stream.is_tree() { "file-size" } else { "block-size" }, bytes));
     let mut values = sizes.chain(stream.offset_bytes.map(|bytes| ("offset", bytes)));
     let Some((key, bytes)) = values.find(|(_, bytes)| !stream.buffered && bytes % sector != 0)
     else {

@@ -3,6 +3,7 @@
 mod backend;
 mod board;
 mod chore;
+mod data;
 mod disk;
 mod execute;
 mod footprint;
@@ -14,9 +15,10 @@ mod schedule;
 pub mod sim;
 mod source;
 mod stage;
+mod verify;
 mod worker;
 
-pub use disk::{Cleaned, DiskOptions, DiskRunner, Fit, clean};
+pub use disk::{Cleaned, DiskOptions, DiskRunner, Fit, Recheck, clean};
 
 /// Scrambles a number, one to one. Related inputs give unrelated outputs.
 #[inline(always)]

@@ -118,7 +118,7 @@ impl<'a> Supervisor<'a> {
     }
 
     fn tick(&mut self, now_ns: u64) -> (u64, u64) {
-        let ops = self.team.boards().map(|board| board.ops.get()).sum();
+        let ops = self.team.ops(OpKind::is_scheduled);
         let tick = (now_ns - self.ticked.0, ops - self.ticked.1);
         self.ticked = (now_ns, ops);
         self.ticks.push(tick);
@@ -192,8 +192,11 @@ fn unfinished(watch: &Watch, stream: &Stream, start_ns: u64, end_ns: u64) -> Tal
         }
     }
     let oldest_ns = end_ns.saturating_sub(board.next_due_ns.get());
-    if let Some(gap_ns) = watch.gap_ns.filter(|_| oldest_ns > 0) {
-        add_backlog(&mut tally, stream, (oldest_ns as f64 / gap_ns).ceil(), oldest_ns);
+    if stream.is_paced() && oldest_ns > 0 {
+        let ops = watch
+            .rate_iops
+            .map_or(board.owed.get() as f64, |rate| (oldest_ns as f64 * rate / 1e9).ceil());
+        add_backlog(&mut tally, stream, ops, oldest_ns);
     }
     let since_ns = board.quiet_since_ns.get();
     if since_ns != NEVER && end_ns.saturating_sub(since_ns) >= PAUSE_NS {

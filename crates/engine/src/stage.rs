@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use iogauge_core::Error;
 use iogauge_core::evidence::Usage;
 use iogauge_core::runner::Cancel;
-use iogauge_core::units::{NS_PER_S, grouped, show_ns};
+use iogauge_core::units::{NS_PER_S, show_ns};
 use iogauge_core::workload::{EngineKind, OpKind, Poll};
+
+use iogauge_host::Access;
 
 use crate::board::{Fault, Flight};
 use crate::footprint::Footprint;
@@ -29,6 +31,9 @@ pub trait Site {
     ) -> Result<Box<dyn Stage>, Error>;
 
     fn now_ns(&self) -> u64;
+
+    /// How to read a spot so that no cache of this machine answers.
+    fn bypass_cache(&self, spot: &Spot) -> Access;
 
     /// The machine's running totals, without the workers' CPU time.
     fn usage(&self) -> Usage;
@@ -69,7 +74,7 @@ impl Patience {
 
     /// Whether nothing has completed for too long.
     pub fn is_over(&mut self, team: &Team, now_ns: u64) -> bool {
-        let ops = team.boards().map(|board| board.ops.get()).sum();
+        let ops = team.ops(|_| true);
         let progress = (ops, team.boards().map(|board| board.in_flight().count()).sum());
         if std::mem::replace(&mut self.progress, progress) != progress {
             self.since_ns = now_ns;
@@ -99,7 +104,7 @@ impl Team {
         let (spot, flight) = self.oldest()?;
         let age_ns =
             site.now_ns().checked_sub(flight.submitted_ns).filter(|age| *age >= least_ns)?;
-        let what = describe(flight.kind, flight.offset, &site.file_name(spot, flight.file));
+        let what = describe(site, spot, flight.kind, (flight.file, flight.offset));
         Some(format!("{what} has not completed after {}", show_ns(age_ns as f64)))
     }
 
@@ -110,8 +115,7 @@ impl Team {
         Some(match fault {
             Fault::Backend(error) => format!("the I/O engine failed: {error}"),
             Fault::Op(op, result) => {
-                let what =
-                    describe(op.kind, op.offset, &site.file_name(&self.spots[watch.spot], op.file));
+                let what = describe(site, &self.spots[watch.spot], op.kind, (op.file, op.offset));
                 match result {
                     0.. => format!(
                         "{what} moved only {result} of {} bytes; the target shrank, or the disk is full",
@@ -147,11 +151,11 @@ impl Team {
     }
 }
 
-fn describe(kind: OpKind, offset: u64, file: &str) -> String {
+fn describe(site: &dyn Site, spot: &Spot, kind: OpKind, (file, offset): (u32, u64)) -> String {
+    let (name, file) = (kind.name(), site.file_name(spot, file));
     match kind {
-        OpKind::Read | OpKind::Write => {
-            format!("a {} at offset {} of {file}", kind.name(), grouped(offset))
-        }
-        _ => format!("a {} of {file}", kind.name()),
+        OpKind::Flush => format!("a flush of {file}"),
+        _ if spot.content.tree.is_some() => format!("a {name} of file {offset} in {file}"),
+        _ => format!("a {name} at offset {offset} of {file}"),
     }
 }

@@ -26,6 +26,10 @@ pub enum Identity {
     Inode { volume: u64, inode: u64 },
 }
 
+/// What stays the same about a file or device when it is mounted or attached again.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fingerprint(String);
+
 /// A path that exists, and what is known about the storage behind it.
 #[derive(Debug, Clone)]
 pub struct Inspected {

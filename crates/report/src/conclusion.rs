@@ -43,13 +43,23 @@ pub fn felt(ops: &Breakdown) -> (&'static str, &Stats) {
 /// One run in a line: `502 IOPS (1.96 MiB/s), mean latency 31.8 ms, p99 100 ms`.
 pub fn summary(run: &Run) -> String {
     let (total, (name, felt)) = (&run.ops.total, felt(&run.ops));
+    let others: f64 = run
+        .ops
+        .other
+        .iter()
+        .filter(|(kind, _)| *kind != "commit")
+        .filter_map(|(_, stats)| stats.iops)
+        .sum();
+    let files =
+        (others > 0.0).then(|| format!("{} other operations a second", show_number(others)));
     let (Some(iops), Some(rate), Some(mean), Some(p99)) =
         (total.iops, total.bytes_per_s, felt.latency_ns.mean, felt.latency_ns.p99)
     else {
-        return "no reads or writes measured".to_owned();
+        return files.unwrap_or_else(|| "no reads or writes measured".to_owned());
     };
+    let files = files.map(|files| format!(", and {files}")).unwrap_or_default();
     format!(
-        "{} IOPS ({}), mean {name} {}, p99 {}",
+        "{} IOPS ({}), mean {name} {}, p99 {}{files}",
         show_number(iops),
         show_throughput(rate),
         show_ns(mean),
@@ -61,7 +71,15 @@ pub fn conclusion(outcome: &Outcome) -> String {
     let measured: Vec<&Run> = outcome.runs.iter().filter(|run| run.duration_s > 0.0).collect();
     let mut sentences = Vec::from_iter(ending(outcome));
     if measured.is_empty() {
-        sentences.push("Nothing was measured.".into());
+        sentences.extend(match outcome.runs.first().and_then(|run| run.integrity.as_ref()) {
+            Some(found) if found.damaged_blocks > 0 => None,
+            Some(found) if found.read_back => Some(format!(
+                "The data is intact: all {} checked are as they were written.",
+                counted(found.blocks_checked, "block")
+            )),
+            Some(_) => Some("Not all of the data was checked.".into()),
+            None => Some("Nothing was measured.".into()),
+        });
         return sentences.join(" ");
     }
     let ids = |verdict: Verdict| {

@@ -51,7 +51,7 @@ fn checks(page: &mut Page, runs: &[Run]) {
     let (mut shown, mut passed) = (BTreeSet::new(), Vec::new());
     for &(run, check) in all.iter().filter(|(_, check)| shown.insert(&check.id)) {
         let label = match check.status {
-            Verdict::Pass if !page.style.verbose => {
+            Verdict::Pass if !page.style.verbose && check.id != "integrity" => {
                 passed.push(check.id.as_str());
                 continue;
             }
@@ -87,7 +87,9 @@ fn method(page: &mut Page, outcome: &Outcome) {
             plan::load_lines(page, test, outcome.runs.len() > runs.len());
         }
     }
-    if let [first, rest @ ..] = &outcome.runs[..] {
+    if let [first, rest @ ..] = &outcome.runs[..]
+        && !first.test.streams.is_empty()
+    {
         page.item(Tone::Dim, "Method", &how(first, rest));
     }
     let mut seen = BTreeSet::new();

@@ -2,6 +2,8 @@
 //! dropped, also after a panic. Raw writes can reach only loop devices made here.
 #![forbid(unsafe_code)]
 
+mod trace;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,6 +11,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::{NamedTempFile, TempDir};
+pub use trace::{Request, Trace};
 
 /// Runs a system tool, and returns what it printed.
 pub fn tool<S: AsRef<OsStr>>(name: &str, args: impl IntoIterator<Item = S>) -> Result<String> {
@@ -53,6 +56,13 @@ impl Loop {
         Ok(fs::read(self.image.path())?)
     }
 
+    /// Makes every write fail until the guard is dropped, as an array does while it fails over.
+    pub fn refuse_writes(&self) -> Result<ReadOnly<'_>> {
+        let guard = ReadOnly(self);
+        tool("blockdev", ["--setro", &self.path])?;
+        Ok(guard)
+    }
+
     /// Makes a file system, with any options for `mkfs`, and mounts it.
     pub fn mount(&self, kind: &str, mkfs_options: &[&str]) -> Result<Mount> {
         tool(&format!("mkfs.{kind}"), [&["-q"], mkfs_options, &[&self.path]].concat())?;
@@ -63,6 +73,15 @@ impl Loop {
 impl Drop for Loop {
     fn drop(&mut self) {
         let _ = tool("losetup", ["--detach", &self.path]);
+    }
+}
+
+#[derive(Debug)]
+pub struct ReadOnly<'a>(&'a Loop);
+
+impl Drop for ReadOnly<'_> {
+    fn drop(&mut self) {
+        let _ = tool("blockdev", ["--setrw", &self.0.path]);
     }
 }
 

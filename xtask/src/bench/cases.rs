@@ -66,6 +66,28 @@ pub const CASES: &[Case] = &[
         goal: 1.2,
     },
     Case {
+        name: "Null engine, Zipf 1.2 reads",
+        target: Target::None,
+        ours: "--engine null --depth 32 --skew zipf:1.2",
+        theirs: "--ioengine=null --rw=randread --bs=4k --size=4g --random_distribution=zipf:1.2",
+        candidates: NULL,
+        block_bytes: None,
+        goal: 1.0,
+    },
+    Case {
+        name: "Null engine, verified 4 KiB writes",
+        target: Target::None,
+        ours: "--engine null --depth 32 --read 0 --verify",
+        theirs: "--ioengine=null --rw=randwrite --bs=4k --size=4g --do_verify=0 --verify_state_save=0",
+        candidates: &[
+            "--iodepth=1 --verify=crc32c",
+            "--iodepth=1 --verify=xxhash",
+            "--iodepth=32 --iodepth_batch=32 --iodepth_batch_complete_max=32 --verify=crc32c",
+        ],
+        block_bytes: None,
+        goal: 1.0,
+    },
+    Case {
         name: "Real disk, direct 4 KiB random reads",
         target: Target::Disk,
         ours: "data --depth 32",

@@ -7,11 +7,14 @@ use iogauge_engine::Cleaned;
 use serde_json::{Value, json};
 
 use crate::args::Clean;
+use crate::store::Store;
 use crate::{Exit, console};
 
 pub fn clean(args: &Clean) -> Result<Exit, Error> {
+    let state_dir = Store::for_reading(args.results.as_deref()).state_dir();
     let pass = |dry_run: bool| -> Result<Vec<Cleaned>, Refusal> {
-        let each = args.dirs.iter().map(|dir| iogauge_engine::clean(dir, args.kept, dry_run));
+        let each =
+            args.dirs.iter().map(|dir| iogauge_engine::clean(dir, &state_dir, args.kept, dry_run));
         Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
     };
     // A look first, so that a refusal comes before anything is removed.

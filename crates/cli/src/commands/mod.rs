@@ -1,9 +1,11 @@
 //! One file for each command.
 
 mod clean;
+mod presets;
 mod quick;
 mod report;
 mod run;
+mod verify;
 
 use clap::CommandFactory;
 use iogauge_core::Error;
@@ -15,6 +17,8 @@ pub fn dispatch(command: Command) -> Result<Exit, Error> {
     match command {
         Command::Quick(args) => quick::quick(&args),
         Command::Run(args) => run::run(&args),
+        Command::Verify(args) => verify::verify(&args),
+        Command::Presets(args) => presets::presets(&args),
         Command::Report(args) => report::report(&args),
         Command::Clean(args) => clean::clean(&args),
         Command::Completions { shell } => {

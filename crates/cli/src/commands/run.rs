@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use iogauge_core::workload::{MAX_FILE_BYTES, Workload};
+use iogauge_core::workload::{MAX_FILE_BYTES, Preset, Workload};
 use iogauge_core::{Error, Refusal};
 
 use crate::Exit;
@@ -23,7 +23,14 @@ pub fn run(args: &Run) -> Result<Exit, Error> {
     )
 }
 
+/// A file of that name wins over a preset. A directory does not: a target may be called `etcd`.
 fn load(path: &Path) -> Result<Workload, Refusal> {
+    let name = path
+        .to_str()
+        .filter(|name| !name.contains(['.', '/', '\\']) && (path.is_dir() || !path.exists()));
+    if let Some(name) = name {
+        return Preset::find(name)?.workload();
+    }
     let mut bytes = Vec::new();
     // One byte past the limit is enough to refuse it.
     std::fs::File::open(path)
@@ -31,7 +38,7 @@ fn load(path: &Path) -> Result<Workload, Refusal> {
         .map_err(|error| {
             Refusal::new(
                 format!("cannot read the workload {}: {error}", path.display()),
-                "name a TOML workload file",
+                "name a TOML workload file or a preset",
             )
         })?;
     Workload::parse(&path.to_string_lossy(), &bytes)

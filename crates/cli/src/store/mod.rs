@@ -64,6 +64,11 @@ impl Store {
         Ok(Store { dir })
     }
 
+    /// Holds what `verify` needs to check data again.
+    pub fn state_dir(&self) -> PathBuf {
+        self.dir.join("verify")
+    }
+
     pub fn journal(
         &self,
         opening: &Outcome,
@@ -81,9 +86,9 @@ impl Store {
 
     /// Saves the result in place of its journal. If the folder is full, or lies on the storage
     /// that has just hung, the result goes to a temporary folder.
-    pub fn save(&self, outcome: &Arc<Outcome>, journal: Journal) -> Result<PathBuf, Error> {
+    pub fn save(&self, outcome: &Arc<Outcome>, journal: Option<Journal>) -> Result<PathBuf, Error> {
         let dir = self.dir.clone();
-        let first_error = match save_within_time(outcome, move || Ok(dir), Some(journal)) {
+        let first_error = match save_within_time(outcome, move || Ok(dir), journal) {
             Ok(path) => return Ok(path),
             Err(error) => format!("cannot save the result in {}: {error}", self.dir.display()),
         };

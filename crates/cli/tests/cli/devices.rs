@@ -94,12 +94,12 @@ fn trap_37_a_4k_native_disk_refuses_small_blocks_up_front() {
     let (device, bench) = (Loop::with_sectors(64, 4096).unwrap(), Bench::new());
     bench
         .run(&format!("run {} --block-size 512", device.path))
-        .is_refused(&["4096-byte sectors", "use 4KiB"]);
-    bench.run(&format!("run {} --offset 512", device.path)).is_refused(&["offset of 512"]);
+        .refuses(&["4096-byte sectors", "use 4KiB"]);
+    bench.run(&format!("run {} --offset 512", device.path)).refuses(&["offset of 512"]);
     let mount = device.mount("ext4", &[]).unwrap();
     bench
         .run(&format!("run {} {BRIEF} --block-size 2k", mount.path))
-        .is_refused(&["4096-byte sectors"]);
+        .refuses(&["4096-byte sectors"]);
 }
 
 #[test]
@@ -123,14 +123,12 @@ fn btrfs_and_overlay_are_followed_to_their_devices() {
             &[first.name(), second.name()],
         );
     }
-    bench
-        .run(&format!("run {0} --read 0 --overwrite {0}", second.path))
-        .is_refused(&["is mounted"]);
+    bench.run(&format!("run {0} --read 0 --overwrite {0}", second.path)).refuses(&["is mounted"]);
 }
 
 #[test]
 #[ignore = "needs root and loop devices"]
-fn the_cluster_size_is_recorded_and_missing_direct_io_is_refused() {
+fn the_cluster_size_is_recorded_and_missing_direct_io_refuses() {
     let (device, bench) = (Loop::new(256).unwrap(), Bench::new());
     let mount = device.mount("ext4", &["-b", "4096", "-O", "bigalloc", "-C", "65536"]).unwrap();
     let plan = bench.run(&format!("run {} {BRIEF} --dry-run --json", mount.path)).json();
@@ -139,6 +137,6 @@ fn the_cluster_size_is_recorded_and_missing_direct_io_is_refused() {
     std::fs::write(format!("{}/data", ram.path), vec![1; 8 << 20]).unwrap();
     bench
         .run(&format!("run {}/data {BRIEF} --json", ram.path))
-        .is_refused(&["does not support direct I/O"]);
+        .refuses(&["does not support direct I/O"]);
     assert!(bench.list("results").is_empty());
 }

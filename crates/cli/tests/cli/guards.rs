@@ -28,7 +28,7 @@ fn trap_31_a_mounted_device_is_never_written_under_any_name() {
     for alias in [&device.path, "link", "node", device.image.path().to_str().unwrap()] {
         bench
             .run(&format!("{} --erase {uuid}", write_to(alias)))
-            .is_refused(&["in use", "no flag overrides"]);
+            .refuses(&["in use", "no flag overrides"]);
     }
     bench.measure(&format!("run {} {BRIEF}", device.path));
     assert!(device.contents().unwrap() == before);
@@ -41,12 +41,12 @@ fn trap_32_a_disk_with_a_mounted_partition_is_in_use() {
     tool("sh", ["-c", r#"printf 'label: gpt\n,20M\n,20M\n' | sfdisk -q "$0""#, &device.path])
         .unwrap();
     let (first, second) = (format!("{}p1", device.path), format!("{}p2", device.path));
-    bench.run(&write_to(&device.path)).is_refused(&["GPT", &uuid_of(&device.path)]);
+    bench.run(&write_to(&device.path)).refuses(&["GPT", &uuid_of(&device.path)]);
     // Not every kernel reads partition tables itself.
     tool("partx", ["--update", &device.path]).unwrap();
     tool("mkfs.ext4", ["-q", &first]).unwrap();
     let _mount = Mount::new(&[&first]).unwrap();
-    bench.run(&write_to(&device.path)).is_refused(&["p1 is mounted"]);
+    bench.run(&write_to(&device.path)).refuses(&["p1 is mounted"]);
     assert_check(&bench.measure(&write_to(&second)), "reached-device", "pass", &[device.name()]);
 }
 
@@ -63,7 +63,7 @@ fn trap_32_a_signature_needs_its_own_id() {
         let device = Loop::new(320).unwrap();
         tool(maker, ["-q", &device.path]).unwrap();
         let (line, uuid) = (write_to(&device.path), uuid_of(&device.path));
-        bench.run(&format!("{line} --erase yes")).is_refused(&[name, &format!("--erase {uuid}")]);
+        bench.run(&format!("{line} --erase yes")).refuses(&[name, &format!("--erase {uuid}")]);
         assert_eq!(uuid_of(&device.path), uuid);
         bench.measure(&format!("{line} --erase {uuid}"));
     }
@@ -75,7 +75,7 @@ fn a_device_is_held_while_it_is_written() {
     let (device, bench) = (Loop::new(32).unwrap(), Bench::new());
     let running = bench.start(&format!("{} --duration 5m --rate 100", write_to(&device.path)), 1);
     assert!(tool("mkfs.ext4", ["-q", &device.path]).is_err());
-    bench.run(&write_to(&device.path)).is_refused(&["another program or mount holds it"]);
+    bench.run(&write_to(&device.path)).refuses(&["another program or mount holds it"]);
     running.signal("INT").exits(130);
 }
 
@@ -86,7 +86,7 @@ fn trap_33_a_disk_that_fills_up_mid_run_gives_a_partial_result() {
     let mount = device.mount("ext4", &[]).unwrap();
     bench
         .run(&format!("run {} --size 20MiB --workers 4", mount.path))
-        .is_refused(&["need 20 MiB", "in reserve"]);
+        .refuses(&["need 20 MiB", "in reserve"]);
     let sparse = format!("{}/sparse", mount.path);
     std::fs::File::create(&sparse).unwrap().set_len(1 << 30).unwrap();
     let line = format!(

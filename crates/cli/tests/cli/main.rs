@@ -4,6 +4,10 @@
 mod devices;
 mod guards;
 mod lifecycle;
+mod presets;
 mod refusals;
 mod runs;
 mod support;
+mod traces;
+mod verify;
+mod workloads;

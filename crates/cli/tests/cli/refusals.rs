@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::*;
 
 #[test]
-fn bad_input_is_refused_and_nothing_is_written() {
+fn bad_input_refuses_and_nothing_is_written() {
     let bench = Bench::new();
     bench.write("typo.toml", "depth = 4\nduraton = 5\n");
     bench.write("w.json", "depth = 4");
@@ -32,7 +32,7 @@ fn bad_input_is_refused_and_nothing_is_written() {
         ("quick t --budget 100ms", &["too short"]),
     ];
     for (line, words) in cases {
-        bench.run(&format!("{line} --json")).is_refused(words).is_refused(&["fix: "]);
+        bench.run(&format!("{line} --json")).refuses(words).refuses(&["fix: "]);
         assert!(bench.list("t").is_empty() && bench.list(".").len() == 4, "{line}");
     }
 }
@@ -43,9 +43,9 @@ fn trap_31_an_existing_file_is_written_only_when_named_twice() {
     bench.write("data", &contents);
     bench.write("other", &contents);
     let line = format!("run data {BRIEF} --read 0");
-    bench.run(&line).is_refused(&["would destroy", "--overwrite"]);
-    bench.run(&format!("{line} --overwrite other")).is_refused(&["does not name a target"]);
-    bench.run(&format!("{line} other --overwrite other")).is_refused(&["/data"]);
+    bench.run(&line).refuses(&["would destroy", "--overwrite"]);
+    bench.run(&format!("{line} --overwrite other")).refuses(&["does not name a target"]);
+    bench.run(&format!("{line} other --overwrite other")).refuses(&["/data"]);
     bench
         .run(&format!("{line} --overwrite data --dry-run"))
         .exits(0)
@@ -61,7 +61,7 @@ fn a_damaged_or_newer_result_is_named() {
     let bench = Bench::new();
     bench.write("cut.json", r#"{"format": "iogauge-result", "version": 1, "runs": [{"na"#);
     bench.write("new.json", r#"{"format": "iogauge-result", "version": 2, "runs": 5}"#);
-    bench.run("report cut.json").is_refused(&["cut.json is not a whole", "line 1"]);
-    bench.run("report new.json").is_refused(&["version 2", "newer"]);
-    bench.run("report latest").is_refused(&["matches no result"]);
+    bench.run("report cut.json").refuses(&["cut.json is not a whole", "line 1"]);
+    bench.run("report new.json").refuses(&["version 2", "newer"]);
+    bench.run("report latest").refuses(&["matches no result"]);
 }

@@ -196,9 +196,7 @@ fn trap_38_blocked_io_uring_is_replaced_at_the_same_depth() {
         );
         assert_has(run["notes"][0].as_str().unwrap(), &["io_uring cannot start", "seccomp"]);
         assert_eq!(bench.measure(&format!("run t {BRIEF} --buffered"))["engine"], "threads");
-        bench
-            .run(&format!("run t {BRIEF} --engine io_uring"))
-            .is_refused(&["io_uring cannot start"]);
+        bench.run(&format!("run t {BRIEF} --engine io_uring")).refuses(&["io_uring cannot start"]);
     }
 }
 
@@ -214,5 +212,5 @@ fn trap_39_little_locked_memory_is_worked_around_without_root() {
     let run = bench.measure(&format!("run t {BRIEF} --depth 32"));
     assert_has(run["notes"][0].as_str().unwrap(), &["locked memory", "64 KiB"]);
     fs::create_dir(bench.path("closed")).unwrap();
-    bench.run("run closed --size 8MiB").is_refused(&["no permission to write"]);
+    bench.run("run closed --size 8MiB").refuses(&["no permission to write"]);
 }

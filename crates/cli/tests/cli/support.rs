@@ -172,7 +172,7 @@ impl Ran {
     }
 
     #[track_caller]
-    pub fn is_refused(self, words: &[&str]) -> Self {
+    pub fn refuses(self, words: &[&str]) -> Self {
         assert_has(&self.stderr, words);
         assert_eq!(self.stdout, "");
         self.exits(2)

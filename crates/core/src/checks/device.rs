@@ -120,7 +120,7 @@ fn reached(group: &Group<'_>) -> Vec<Finding> {
             ),
         );
     };
-    if ours.total().bytes == 0 {
+    if ours.bytes(OpKind::Read) == 0 && ours.bytes(OpKind::Write) == 0 {
         return only(Unknown, "No read or write completed, so there is nothing to compare.".into());
     }
     // Someone else's reads could hide our cache hits; the process's own count cannot.
@@ -161,6 +161,8 @@ fn side(group: &Group<'_>, kind: OpKind, ours: u64, theirs: u64) -> Finding {
         group.evidence.setup.lanes.iter().any(|l| group.has(l) && l.unwritten_bytes > Some(0));
     let cause = if group.streams().any(|stream| stream.buffered) {
         "The page cache served the rest. Leave `buffered` out, or use a `size` well above the RAM"
+    } else if kind == OpKind::Read && group.streams().any(Stream::trims) {
+        "The rest had been trimmed, so the file system made up zeros"
     } else if unwritten && kind == OpKind::Read {
         "The rest was never written, so the file system made up zeros"
     } else {
@@ -181,6 +183,7 @@ pub fn data_written(evidence: &Evidence) -> Vec<Finding> {
         let share = |bytes: u64| pct(bytes as f64 / lane.size_bytes.max(1) as f64);
         Some(match (target.kind, lane.unwritten_bytes) {
             (TargetKind::None, _) => return None,
+            (TargetKind::Directory, _) if stream.append => return None,
             (TargetKind::Directory, Some(0)) => {
                 (Pass, "iogauge wrote every block of its files before measuring.".into())
             }
@@ -310,7 +313,14 @@ fn has_own_writes(group: &Group<'_>) -> bool {
     let kinds: Vec<&str> =
         group.members().filter_map(|t| Some(t.file_system.as_ref()?.kind.as_str())).collect();
     let in_place = kinds.iter().all(|kind| matches!(*kind, "ext2" | "ext3" | "ext4" | "xfs"));
-    let journals = |s: &Stream| s.buffered || s.write_through || s.flush_every.is_some();
+    let journals = |s: &Stream| {
+        s.buffered
+            || s.write_through
+            || s.flush_every.is_some()
+            || s.is_tree()
+            || s.append
+            || s.trims()
+    };
     !kinds.is_empty()
         && group.streams().any(|stream| stream.writes() && (!in_place || journals(stream)))
 }

@@ -3,7 +3,7 @@
 use super::{Finding, pct};
 use crate::evidence::{Evidence, Tally};
 use crate::result::Verdict::{Fail, Pass, Unknown, Warn};
-use crate::units::{seconds, show_ns, show_number};
+use crate::units::{seconds, show_bytes, show_ns, show_number};
 use crate::workload::{EngineKind, OpKind, Stream};
 
 /// A stream's totals, with the words that open a sentence about it.
@@ -13,6 +13,12 @@ struct Measured<'a> {
     /// The depth asked for, over all workers and targets.
     slots: f64,
     subject: String,
+}
+
+impl Measured<'_> {
+    fn is_flat_out(&self) -> bool {
+        !self.stream.is_paced() && self.stream.think_s.is_none()
+    }
 }
 
 fn streams(evidence: &Evidence) -> impl Iterator<Item = Measured<'_>> {
@@ -36,7 +42,7 @@ pub fn depth_held(evidence: &Evidence) -> Vec<Finding> {
     if evidence.setup.test.engine == EngineKind::Null {
         return Vec::new();
     }
-    streams(evidence).filter(|m| !m.stream.is_paced()).map(|m| depth(evidence, &m)).collect()
+    streams(evidence).filter(|m| m.is_flat_out()).map(|m| depth(evidence, &m)).collect()
 }
 
 fn depth(evidence: &Evidence, measured: &Measured<'_>) -> Finding {
@@ -76,10 +82,16 @@ pub fn rate_held(evidence: &Evidence) -> Vec<Finding> {
 fn rate(evidence: &Evidence, measured: &Measured<'_>) -> Finding {
     let Measured { stream, tally, slots, subject } = measured;
     let (done, loaded_s) = (tally.sum(OpKind::is_scheduled), seconds(evidence.loaded_ns()));
-    let asked = stream.rate_iops.unwrap_or(0.0);
+    let followed = stream.follow.as_ref().map(|follow| {
+        let leader = evidence
+            .tally(|lane| evidence.setup.stream_of(lane).is_some_and(|s| s.name == follow.stream));
+        leader.sum(|kind| follow.counts(kind)).ops as f64 * follow.ratio / loaded_s
+    });
+    let asked = stream.rate_iops.or(followed).unwrap_or(0.0);
     let due = asked * loaded_s;
     // Chance arrivals and operations in flight at the end are no shortfall.
-    let chance = if stream.poisson { 4.0 * due.sqrt() } else { 0.0 };
+    let burst = f64::from(stream.burst.unwrap_or(1));
+    let chance = if stream.poisson { 4.0 * (due * burst).sqrt() } else { burst - 1.0 };
     let share = (done.ops as f64 + chance + slots.min(due / 10.0) + 1.0) / due;
     let seen = format!(
         "{subject} completed {} of the {} IOPS asked for",
@@ -108,4 +120,44 @@ fn rate(evidence: &Evidence, measured: &Measured<'_>) -> Finding {
             pct(done.ops as f64 / due)
         ),
     )
+}
+
+/// Set-ups whose figures are true and still mislead.
+pub fn realistic(evidence: &Evidence) -> Vec<Finding> {
+    const DEEP_QUEUE: u64 = 64;
+    const SLOW_NS: f64 = 10e6;
+    let finding = |measured: Measured<'_>| {
+        let Measured { stream, tally, slots, subject } = &measured;
+        let tiny_pct: f64 =
+            stream.mix.iter().filter(|e| e.bytes <= 1024 && !stream.is_tree()).map(|e| e.pct).sum();
+        if tiny_pct >= 50.0 {
+            let size = show_bytes(stream.block_sizes().min().unwrap_or(0));
+            return (
+                Warn,
+                format!(
+                    "{subject} uses blocks of {size}, which flatter IOPS: few applications go below 4 KiB. Test with your application's size."
+                ),
+            );
+        }
+        let done = tally.sum(OpKind::is_scheduled);
+        let is_deep = u64::from(stream.depth) * u64::from(stream.workers) > DEEP_QUEUE
+            && measured.is_flat_out();
+        if is_deep && done.ops > 0 && done.latency.mean_ns() > Some(SLOW_NS) {
+            let iops = done.ops as f64 / seconds(evidence.loaded_ns());
+            let sum = format!(
+                "depth {} at {} IOPS is {}",
+                show_number(*slots),
+                show_number(iops),
+                show_ns(1e9 * slots / iops)
+            );
+            return (
+                Warn,
+                format!(
+                    "{subject} mostly measures the queue that it built: {sum} by arithmetic alone. Lower the `depth`, or set a `rate`, to see the storage's own latency."
+                ),
+            );
+        }
+        (Pass, "Neither tiny blocks nor a needlessly deep queue shape the figures.".to_owned())
+    };
+    streams(evidence).map(finding).collect()
 }

@@ -5,25 +5,28 @@
 
 mod device;
 mod generator;
+mod integrity;
 mod load;
 mod timeline;
 
 pub(crate) use timeline::stalls;
 
 use crate::evidence::Evidence;
-use crate::result::{Check, Verdict};
+use crate::result::{Check, Integrity, Verdict};
 
 /// A verdict on one target or stream.
 type Finding = (Verdict, String);
 type Judge = fn(&Evidence) -> Vec<Finding>;
 
-const CHECKS: [(&str, Judge); 9] = [
+const CHECKS: [(&str, Judge); 11] = [
+    ("integrity", integrity::integrity),
     ("reached-device", device::reached_device),
     ("data-written", device::data_written),
     ("link-rate", device::link_rate),
     ("other-load", device::other_load),
     ("depth-held", load::depth_held),
     ("rate-held", load::rate_held),
+    ("realistic", load::realistic),
     ("generator-headroom", generator::headroom),
     ("steady", timeline::steady),
     ("stalls", timeline::stall_check),
@@ -34,7 +37,7 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Check> {
         let mut findings = judge(evidence);
         if evidence.measured.duration_ns == 0
             && !findings.is_empty()
-            && evidence.ending.hung.is_none()
+            && findings.iter().all(|f| f.0 != Verdict::Fail)
         {
             findings =
                 vec![(Verdict::Unknown, "The run ended before anything was measured.".into())];
@@ -42,6 +45,10 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Check> {
         worst(id, findings)
     };
     CHECKS.into_iter().filter_map(check).collect()
+}
+
+pub(crate) fn integrity_alone(integrity: &Integrity) -> Option<Check> {
+    worst("integrity", vec![integrity::judge(integrity)])
 }
 
 /// A check is as bad as its worst finding, and tells of all that are that bad.

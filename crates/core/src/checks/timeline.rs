@@ -7,7 +7,7 @@ use crate::result::Verdict::{Fail, Pass, Unknown, Warn};
 use crate::stats::{Shift, find_shift, rate_interval};
 use crate::text::counted;
 use crate::units::{seconds, show_bytes, show_number, show_seconds, show_throughput};
-use crate::workload::{EngineKind, OpKind};
+use crate::workload::{EngineKind, OnError, OpKind};
 
 pub fn steady(evidence: &Evidence) -> Vec<Finding> {
     let (series, test) = (&evidence.series, &evidence.setup.test);
@@ -122,6 +122,12 @@ pub fn stall_check(evidence: &Evidence) -> Vec<Finding> {
         )];
     }
     let stalls = stalls(evidence);
+    let errors = evidence.tally(|_| true).errors;
+    if errors > 0
+        && evidence.setup.test.streams.iter().any(|stream| stream.on_error == OnError::Retry)
+    {
+        return vec![(Warn, outages(&stalls, errors))];
+    }
     let Some(longest) = stalls.iter().max_by(|a, b| a.duration_s.total_cmp(&b.duration_s)) else {
         return match evidence.series.ops() {
             0 => vec![(Unknown, "No operation completed.".into())],
@@ -143,4 +149,21 @@ pub fn stall_check(evidence: &Evidence) -> Vec<Finding> {
         }
     };
     vec![(Warn, format!("{seen}. {advice}."))]
+}
+
+fn outages(stalls: &[Stall], errors: u64) -> String {
+    let outages = || stalls.iter().filter(|stall| stall.errors > 0);
+    let tried = format!("{} were retried", counted(errors, "failed attempt"))
+        .replace("attempt were", "attempt was");
+    let Some(longest) = outages().max_by(|a, b| a.duration_s.total_cmp(&b.duration_s)) else {
+        return format!("An outage lasted to the end of the run; {tried}.");
+    };
+    let (count, length, start) = (
+        counted(outages().count() as u64, "outage"),
+        show_seconds(longest.duration_s),
+        show_seconds(longest.start_s),
+    );
+    format!(
+        "{count}, the longest of {length}, {start} into the run; {tried}. Make sure that your application waits that long."
+    )
 }

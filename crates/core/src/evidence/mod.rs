@@ -12,7 +12,7 @@ pub use sample::{CoreTime, DeviceCounts, Sample, Usage};
 pub use tally::{Counts, Pause, Tally};
 
 use crate::environment::Target;
-use crate::result::{Interval, Status};
+use crate::result::{Integrity, Interval, Status};
 use crate::stats::Series;
 use crate::workload::{Stream, Test};
 
@@ -66,7 +66,8 @@ pub struct Ending {
     /// Bytes touched at least once, with shared data counted once.
     pub distinct_bytes: Option<u64>,
     /// The same for each stream; empty if it is not known.
-    pub distinct_bytes_by_stream: Vec<u64>,
+    pub distinct_bytes_by_stream: Vec<Option<u64>>,
+    pub integrity: Option<Integrity>,
 }
 
 /// A run's record. Its size does not grow with the length of the run.

@@ -113,7 +113,13 @@ impl Tally {
         sum
     }
 
-    pub fn bytes(&self, kind: OpKind) -> u64 {
-        self.kinds.get(&kind).map_or(0, |counts| counts.bytes)
+    /// Bytes read, or bytes written; the data of a new file counts as written.
+    pub(crate) fn bytes(&self, direction: OpKind) -> u64 {
+        let goes =
+            |kind: OpKind| kind == direction || (kind.carries_data() && direction.carries_data());
+        self.kinds
+            .iter()
+            .filter(|(kind, _)| goes(**kind))
+            .fold(0, |sum, (_, counts)| sum.saturating_add(counts.bytes))
     }
 }

@@ -41,6 +41,7 @@ impl Evidence {
             stalls: checks::stalls(&self),
             checks: checks::all(&self),
             objectives: self.setup.test.slo.iter().map(|slo| self.judge(slo)).collect(),
+            integrity: self.ending.integrity,
             error: self.ending.error,
             test: self.setup.test,
             started_at: self.setup.started_at,
@@ -75,7 +76,7 @@ impl Evidence {
                 name: stream.name.clone(),
                 ops: Breakdown::of(&tally, self.duration_s(), Detail::Full),
                 depth_achieved: self.depth(&tally),
-                distinct_bytes: self.ending.distinct_bytes_by_stream.get(at).copied(),
+                distinct_bytes: self.ending.distinct_bytes_by_stream.get(at).copied().flatten(),
             }
         });
         streams.collect()

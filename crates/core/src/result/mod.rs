@@ -2,6 +2,7 @@
 
 mod assess;
 mod figures;
+mod integrity;
 
 use std::collections::BTreeMap;
 
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use figures::{Breakdown, Cpu, Interval, Spread, Stats};
+pub use integrity::{Damage, DamageKind, Integrity};
 
 use crate::environment::Environment;
 use crate::evidence::DeviceCounts;
@@ -89,6 +91,8 @@ pub struct Run {
     pub streams: Vec<StreamResult>,
     pub targets: Vec<TargetResult>,
     pub stalls: Vec<Stall>,
+    /// Null unless a stream verifies.
+    pub integrity: Option<Integrity>,
     pub checks: Vec<Check>,
     pub objectives: Vec<Objective>,
     pub intervals: Vec<Interval>,

@@ -1,13 +1,13 @@
 //! A stream's load in words, so that no figure has to stand without its context.
 
-use super::{MixEntry, OpKind, Stream, Test};
+use super::{MixEntry, OpKind, Skew, Stream, Test};
 use crate::text::counted;
-use crate::units::{show_bytes, show_number};
+use crate::units::{show_bytes, show_number, show_seconds};
 
 impl Stream {
     /// Sizes, randomness and directions: `4 KiB random reads`.
     pub fn shape(&self) -> String {
-        let smallest = self.mix.iter().map(|entry| entry.bytes).min().unwrap_or(0);
+        let smallest = self.block_sizes().min().unwrap_or(0);
         let sizes = match self.largest_block_bytes() {
             largest if largest == smallest => show_bytes(largest),
             largest => format!("{} to {}", show_bytes(smallest), show_bytes(largest)),
@@ -19,13 +19,13 @@ impl Stream {
             pct => format!("{}% random", show_number(pct)),
         };
         let kinds: Vec<_> = OpKind::ALL.into_iter().filter(|&k| self.pct_of(k) > 0.0).collect();
+        let share = |&k: &OpKind| format!("{}% {}s", show_number(self.pct_of(k)), k.name());
+        let shares = kinds.iter().map(share).collect::<Vec<_>>().join(", ");
         match kinds.as_slice() {
+            _ if self.is_tree() => format!("operations on files of {sizes} ({shares})"),
+            _ if self.append => format!("{sizes} appends"),
             [only] => format!("{sizes} {access} {}s", only.name()),
-            _ => {
-                let share = |&k: &OpKind| format!("{}% {}s", show_number(self.pct_of(k)), k.name());
-                let shares: Vec<_> = kinds.iter().map(share).collect();
-                format!("{sizes} {access} I/O ({})", shares.join(", "))
-            }
+            _ => format!("{sizes} {access} I/O ({shares})"),
         }
     }
 
@@ -34,6 +34,35 @@ impl Stream {
         let mut parts = vec![format!("{} at depth {}", self.shape(), self.depth)];
         parts.extend((self.workers > 1).then(|| counted(self.workers.into(), "worker")));
         parts.extend(self.rate_iops.map(|rate| format!("paced at {} IOPS", show_number(rate))));
+        parts.extend(
+            (self.users > 1 && self.rate_iops.is_some())
+                .then(|| counted(self.users.into(), "user")),
+        );
+        parts.extend(self.follow.as_ref().map(|follow| {
+            let op = follow.op.map_or("operation", OpKind::name);
+            format!("{} for each {op} of {}", show_number(follow.ratio), follow.stream)
+        }));
+        parts.extend(self.burst.map(|ops| format!("in bursts of {ops}")));
+        parts.extend(self.think_s.map(|seconds| format!("thinking {}", show_seconds(seconds))));
+        parts.extend(self.skew.as_ref().filter(|_| self.seeks()).map(|skew| match skew {
+            Skew::Zipf(exponent) => format!("Zipf {exponent}"),
+            Skew::Zones(zones) => {
+                let named = zones.iter().take((zones.len().saturating_sub(1)).max(1));
+                format!(
+                    "skew {}",
+                    named
+                        .map(|zone| format!("{}/{}", zone.io_pct, zone.space_pct))
+                        .collect::<Vec<_>>()
+                        .join(",")
+                )
+            }
+        }));
+        parts.extend(
+            self.drift_pct_per_min.map(|pct| format!("drifting {}%/min", show_number(pct))),
+        );
+        parts.extend((self.compress > 1.0).then(|| format!("{}:1 compressible", self.compress)));
+        parts.extend((self.dedupe > 1.0).then(|| format!("{}:1 duplicated", self.dedupe)));
+        parts.extend(self.verify.then(|| "verified".to_owned()));
         parts.extend(self.buffered.then(|| "buffered".to_owned()));
         parts.extend(self.write_through.then(|| "write-through".to_owned()));
         parts.extend(self.flush_every.filter(|_| self.writes()).map(|writes| match writes {
@@ -51,6 +80,9 @@ impl Test {
             let names: Vec<_> = self.streams.iter().map(|stream| stream.name.as_str()).collect();
             return names.join("+");
         };
+        if stream.is_tree() {
+            return format!("tree-depth{}", stream.depth);
+        }
         let all = |random_pct: f64| stream.mix.iter().all(|entry| entry.random_pct == random_pct);
         let access = [(0.0, "sequential-"), (100.0, "random-")].into_iter().find(|a| all(a.0));
         let kind = OpKind::ALL.into_iter().find(|&kind| stream.pct_of(kind) > 99.99);

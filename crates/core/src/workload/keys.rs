@@ -1,10 +1,10 @@
 //! The vocabulary. Each key is defined once, here, for files, flags, `--set` and the reference.
 
-use super::model::{EngineKind, MixEntry, Poll, Stream, Test};
-use super::{mix, values};
+use super::draft::Draft;
+use super::{EngineKind, OnError, Poll, Test, mix, values};
 use crate::Refusal;
 use crate::text::nearest;
-use crate::units::{parse_bytes, parse_pct};
+use crate::units::{parse_bytes, parse_pct, parse_seconds};
 
 /// How a key takes its value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,16 +15,6 @@ pub enum Form {
     One(&'static str),
     /// Any number of values.
     Many(&'static str),
-}
-
-/// A stream while its keys are being applied.
-#[derive(Debug, Default)]
-pub(super) struct Draft {
-    pub stream: Stream,
-    pub block_bytes: Option<u64>,
-    pub read_pct: Option<f64>,
-    pub random_pct: Option<f64>,
-    pub mix: Vec<MixEntry>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -113,7 +103,15 @@ pub static KEYS: &[Key] = &[
     key!(OPS, "random", One("PERCENT"), Stream, |d, v| d.random_pct = Some(parse_pct(v)?),
         "Percent of operations that seek; the rest go on where the last ended. Default: 100"),
     key!(OPS, "mix", One("OP:SIZE:PCT[:RANDOM],..."), Stream, |d, v| d.mix = mix::parse(v)?,
-        "Weighted operations, in place of the three keys above: read:4KiB:70,write:64KiB:30:0"),
+        "Weighted reads, writes and trims, in place of the three keys above: read:4KiB:70,write:64KiB:30:0"),
+    key!(OPS, "tree", One("OP:PCT,..."), Stream, |d, v| d.tree = mix::parse_tree(v)?,
+        "Works on many whole files instead. Shares of create, write, stat, read, rename, list and delete: read:80,stat:20"),
+    key!(OPS, "file-size", One("SIZE[:PCT],..."), Stream, |d, v| d.file_sizes = mix::parse_file_sizes(v)?,
+        "The sizes of a tree's files: 4KiB:80,1MiB:20. Default: 16KiB"),
+    key!(OPS, "skew", One("SKEW"), Stream, |d, v| d.stream.skew = values::optional(v, values::skew)?,
+        "Hot spots: 90/10 (90% of seeks in 10% of the space), zones such as 60/5,30/15, or zipf:1.2. Default: none"),
+    key!(OPS, "drift", One("SPEED"), Stream, |d, v| d.stream.drift_pct_per_min = values::drift_pct_per_min(v)?,
+        "Moves the hot set by a share of the space: 5%/min. Default: none"),
 
     key!(LOAD, "depth", One("N"), Stream, |d, v| d.stream.depth = values::count(v, "depth", 65_536)?,
         "Outstanding operations per worker. Default: 16"),
@@ -123,17 +121,35 @@ pub static KEYS: &[Key] = &[
         "Operations a second over all targets, on a fixed schedule. Default: none, as fast as they complete"),
     key!(LOAD, "arrival", One("KIND"), Stream, |d, v| d.stream.poisson = values::choice(v, &[("uniform", false), ("poisson", true)])?,
         "How paced operations are spaced: uniform or poisson. Default: uniform"),
+    key!(LOAD, "users", One("N"), Stream, |d, v| d.stream.users = values::count(v, "users", 10_000_000)?,
+        "Multiplies the rate of paced streams. Default: 1"),
+    key!(LOAD, "follow", One("STREAM[.OP]"), Stream, |d, v| d.follow = values::optional(v, values::name)?,
+        "Takes the pace from what another stream completes, in place of a rate: data.write"),
+    key!(LOAD, "follow-ratio", One("N"), Stream, |d, v| d.follow_ratio = Some(values::within(v, "follow-ratio", 1e-6, 1e6)?),
+        "Operations for each one that is followed. Default: 1"),
+    key!(LOAD, "burst", One("N"), Stream, |d, v| d.stream.burst = values::optional(v, |v| values::count(v, "burst", 1_000_000))?,
+        "With a rate, operations that are due together. With think, operations between pauses. Default: none"),
+    key!(LOAD, "think", One("TIME"), Stream, |d, v| d.stream.think_s = values::optional(v, parse_seconds)?.filter(|s| *s > 0.0),
+        "An unpaced stream's pause after each operation, in each slot; or after each burst. Default: none"),
 
     key!(DATA, "size", One("SIZE"), Stream, |d, v| d.stream.size = Some(values::size(v)?),
         "Working set per target: 7.68GB, 50% or 1.25xRAM. Default: 4GiB in a directory, all of a file or device"),
     key!(DATA, "target", One("ROLE"), Stream, |d, v| d.stream.target = Some(values::name(v)?),
         "A role that `--bind ROLE=PATH` gives a target. Default: the targets on the command line"),
     key!(DATA, "files", One("N"), Stream, |d, v| d.stream.files = Some(values::count(v, "files", 10_000_000)?),
-        "Files to spread the working set over, in a directory. Default: 1"),
+        "Files to spread the working set over, in a directory. Default: 1; in a tree, as many as make the size"),
     key!(DATA, "offset", One("SIZE"), Stream, |d, v| d.stream.offset_bytes = Some(parse_bytes(v)?),
         "Where the working set starts in a file or device. Default: streams lie side by side from 0"),
     key!(DATA, "data", One("NAME"), Stream, |d, v| d.stream.data = Some(values::name(v)?),
         "Streams that name the same data share their files. Default: the stream's name"),
+    key!(DATA, "append", Switch, Stream, |d, v| d.stream.append = values::switch(v)?,
+        "Sequential writes grow an empty file, which is emptied again at its size. Default: off"),
+    key!(DATA, "compress", One("RATIO"), Stream, |d, v| d.stream.compress = values::ratio(v, "compress", 16.0)?,
+        "How far each 4 KiB of data compresses. Default: 1, not at all"),
+    key!(DATA, "dedupe", One("RATIO"), Stream, |d, v| d.stream.dedupe = values::ratio(v, "dedupe", 1000.0)?,
+        "How far the working set deduplicates in 4 KiB blocks. Default: 1, not at all"),
+    key!(DATA, "verify", Switch, Stream, |d, v| d.stream.verify = values::switch(v)?,
+        "Checks every read, and reads back every write at the end. Default: off"),
 
     key!(PATH, "buffered", Switch, Stream, |d, v| d.stream.buffered = values::switch(v)?,
         "Go through the page cache as it is found. Default: off, direct I/O"),
@@ -141,6 +157,8 @@ pub static KEYS: &[Key] = &[
         "Flush a file after every N writes to it. Default: none"),
     key!(PATH, "write-through", Switch, Stream, |d, v| d.stream.write_through = values::switch(v)?,
         "Each write is durable before it completes. Default: off"),
+    key!(PATH, "on-error", One("WHAT"), Stream, |d, v| d.stream.on_error = values::choice(v, &[("stop", OnError::Stop), ("retry", OnError::Retry)])?,
+        "stop, or retry: reopen, count the errors and measure the outage. Default: stop"),
     key!(PATH, "engine", One("ENGINE"), Test, |t, v| t.engine = values::choice(v, &EngineKind::ALL.map(|e| (e.name(), e)))?,
         "auto, io_uring, aio, threads, or null (no target: the tool's own ceiling). Default: auto"),
     key!(PATH, "poll", One("WHAT"), Test, |t, v| t.poll = values::choice(v, &[("off", Poll::Off), ("spin", Poll::Spin), ("submit", Poll::Submit), ("device", Poll::Device)])?,

@@ -1,15 +1,13 @@
-//! A stream's mix of operations, from its explicit form or from the shorthand keys.
+//! A stream's mix of operations, and the other lists of shares.
 
-use super::keys::Draft;
-use super::{MixEntry, OpKind, values};
+use super::{FileSize, MixEntry, OpKind, values};
 use crate::Refusal;
 use crate::units::{parse_pct, show_number};
 
 const MAX_ENTRIES: usize = 256;
-const OPS: [(&str, OpKind); 2] = [("read", OpKind::Read), ("write", OpKind::Write)];
 
 pub fn op(text: &str) -> Result<OpKind, Refusal> {
-    values::choice(text, &OPS)
+    values::choice(text, &[OpKind::Read, OpKind::Write, OpKind::Trim].map(|op| (op.name(), op)))
 }
 
 /// Reads `read:4KiB:70,write:64KiB:30:0`.
@@ -40,7 +38,7 @@ fn entry(text: &str) -> Result<MixEntry, Refusal> {
 }
 
 /// Refuses percentages that do not make 100. Thirds written as 33.3 do.
-pub fn add_up(what: &str, shares: impl Iterator<Item = f64>) -> Result<(), Refusal> {
+fn add_up(what: &str, shares: impl Iterator<Item = f64>) -> Result<(), Refusal> {
     let sum: f64 = shares.sum();
     if (sum - 100.0).abs() < 0.15 {
         return Ok(());
@@ -52,27 +50,41 @@ pub fn add_up(what: &str, shares: impl Iterator<Item = f64>) -> Result<(), Refus
     ))
 }
 
-/// The explicit mix, or the one that `block-size`, `read` and `random` stand for.
-pub fn settle(draft: &Draft) -> Result<Vec<MixEntry>, Refusal> {
-    let origins = &draft.stream.origins;
-    if let Some(level) = origins.level("mix") {
-        let on_top = |key: &&str| origins.level(key).is_some_and(|set_at| set_at >= level);
-        return match ["block-size", "read", "random"].into_iter().find(on_top) {
-            None => Ok(draft.mix.clone()),
-            Some(key) => Err(Refusal::new(
-                format!(
-                    "`{key}` is shorthand for a mix, and stream `{}` has an explicit `mix`",
-                    draft.stream.name
-                ),
-                format!("leave `{key}` out, and change the `mix` instead"),
-            )
-            .at(origins.of(key))),
-        };
+/// Reads `A:60,B:40`. A lone value needs no share.
+fn shares<T>(
+    text: &str,
+    what: &str,
+    read: impl Fn(&str) -> Result<T, Refusal>,
+) -> Result<Vec<(T, f64)>, Refusal> {
+    let share = |part: &str| {
+        let (value, pct) = part.split_once(':').unwrap_or((part, "100"));
+        Ok((read(value)?, parse_pct(pct)?))
+    };
+    let mut shares =
+        text.splitn(MAX_ENTRIES, ',').map(share).collect::<Result<Vec<_>, Refusal>>()?;
+    add_up(what, shares.iter().map(|share| share.1))?;
+    shares.retain(|share| share.1 > 0.0);
+    Ok(shares)
+}
+
+/// Reads `read:80,stat:20`.
+pub fn parse_tree(text: &str) -> Result<Vec<(OpKind, f64)>, Refusal> {
+    use OpKind::{Create, Delete, List, Read, Rename, Stat, Write};
+    let choices = [Create, Write, Stat, Read, Rename, List, Delete].map(|op| (op.name(), op));
+    let ops = shares(text, "tree", |op| values::choice(op, &choices))?;
+    let pct_of = |kind| ops.iter().filter(|op| op.0 == kind).fold(0.0, |sum, op| sum + op.1);
+    if (pct_of(Create) - pct_of(Delete)).abs() > 0.001 {
+        let cause = format!(
+            "with {}% creates and {}% deletes the tree would fill up or run empty",
+            pct_of(Create),
+            pct_of(Delete)
+        );
+        return Err(Refusal::new(cause, "give create and delete the same share"));
     }
-    let read_pct = draft.read_pct.unwrap_or(100.0);
-    let (bytes, random_pct) =
-        (draft.block_bytes.unwrap_or(4096), draft.random_pct.unwrap_or(100.0));
-    let shares = [(OpKind::Read, read_pct), (OpKind::Write, 100.0 - read_pct)];
-    let used = shares.into_iter().filter(|(_, pct)| *pct > 0.0);
-    Ok(used.map(|(op, pct)| MixEntry { op, bytes, pct, random_pct }).collect())
+    Ok(ops)
+}
+
+pub fn parse_file_sizes(text: &str) -> Result<Vec<FileSize>, Refusal> {
+    let sizes = shares(text, "file sizes", values::block_bytes)?;
+    Ok(sizes.into_iter().map(|(bytes, pct)| FileSize { bytes, pct }).collect())
 }

@@ -1,15 +1,20 @@
 //! Workloads: the tests and streams to run, and how files and flags become them.
 
 mod describe;
+mod draft;
 mod file;
 mod keys;
 mod mix;
 mod model;
+mod parts;
+mod presets;
 mod resolve;
 mod rules;
 mod values;
 
 pub use file::MAX_FILE_BYTES;
 pub use keys::{Form, KEYS, Key};
-pub use model::{EngineKind, MixEntry, OpKind, Origins, Poll, Size, Stream, Test, gcd};
+pub use model::{Origins, Stream, Test, gcd};
+pub use parts::{EngineKind, FileSize, Follow, MixEntry, OnError, OpKind, Poll, Size, Skew, Zone};
+pub use presets::{PRESETS, Preset};
 pub use resolve::{Overrides, Workload};

@@ -6,96 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{EngineKind, FileSize, Follow, MixEntry, OnError, OpKind, Poll, Size, Skew};
 use crate::Place;
 use crate::slo::Slo;
-
-/// A kind of operation that is counted apart.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum OpKind {
-    Read,
-    Write,
-    Flush,
-    /// A write together with the flush that makes it durable.
-    Commit,
-}
-
-impl OpKind {
-    pub const ALL: [OpKind; 4] = [Self::Read, Self::Write, Self::Flush, Self::Commit];
-
-    pub fn name(self) -> &'static str {
-        ["read", "write", "flush", "commit"][self as usize]
-    }
-
-    /// Whether the kind counts in `total`.
-    pub fn moves_data(self) -> bool {
-        matches!(self, Self::Read | Self::Write)
-    }
-
-    /// Whether the kind is asked for, as opposed to following from a write.
-    pub fn is_scheduled(self) -> bool {
-        !matches!(self, Self::Flush | Self::Commit)
-    }
-}
-
-/// How operations reach the operating system.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum EngineKind {
-    #[default]
-    Auto,
-    IoUring,
-    Aio,
-    Threads,
-    Iocp,
-    Null,
-}
-
-impl EngineKind {
-    pub const ALL: [EngineKind; 6] =
-        [Self::Auto, Self::IoUring, Self::Aio, Self::Threads, Self::Iocp, Self::Null];
-
-    pub fn name(self) -> &'static str {
-        ["auto", "io_uring", "aio", "threads", "iocp", "null"][self as usize]
-    }
-}
-
-/// What io_uring polls instead of sleeping.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Poll {
-    #[default]
-    Off,
-    /// The worker spins on its completion queue.
-    Spin,
-    /// A kernel thread polls for submissions.
-    Submit,
-    /// The kernel polls the device, which must have poll queues.
-    Device,
-}
-
-/// A working set as it was asked for.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Size {
-    Bytes(u64),
-    /// Of a file or device; of the free space in a directory.
-    TargetPct(f64),
-    TimesRam(f64),
-}
-
-/// One line of a stream's mix.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct MixEntry {
-    pub op: OpKind,
-    pub bytes: u64,
-    /// Share of the stream's operations.
-    pub pct: f64,
-    /// Share of these operations that seek; the rest go on where the last one ended.
-    pub random_pct: f64,
-}
 
 /// Where each key was set, so that a later refusal can point there. Never part of equality.
 #[derive(Debug, Clone, Default)]
@@ -131,11 +44,29 @@ pub struct Stream {
     pub size: Option<Size>,
     /// The working set on the stream's first target, in whole blocks.
     pub size_bytes: Option<u64>,
-    /// Operations a second over all targets; null is as fast as they complete.
+    /// Operations a second over all targets and users; null is as fast as they complete.
     pub rate_iops: Option<f64>,
     /// Paced operations arrive at random instead of evenly.
     pub poisson: bool,
+    pub follow: Option<Follow>,
+    /// What `rate_iops` has been multiplied by.
+    pub users: u32,
+    /// Operations that are due together, or that go between two times of thinking.
+    pub burst: Option<u32>,
+    pub think_s: Option<f64>,
+    /// In a file tree, an operation's `bytes` is the mean size of a file.
     pub mix: Vec<MixEntry>,
+    /// Empty unless the stream works on a tree of whole files.
+    pub file_sizes: Vec<FileSize>,
+    pub skew: Option<Skew>,
+    /// The share of the working set by which the hot set moves.
+    pub drift_pct_per_min: Option<f64>,
+    pub compress: f64,
+    pub dedupe: f64,
+    pub verify: bool,
+    /// Files start empty, and are emptied again when they are full.
+    pub append: bool,
+    pub on_error: OnError,
     /// The role of the target; null is every target on the command line.
     pub target: Option<String>,
     /// Streams that name the same data work on the same files.
@@ -161,7 +92,19 @@ impl Default for Stream {
             size_bytes: None,
             rate_iops: None,
             poisson: false,
+            follow: None,
+            users: 1,
+            burst: None,
+            think_s: None,
             mix: Vec::new(),
+            file_sizes: Vec::new(),
+            skew: None,
+            drift_pct_per_min: None,
+            compress: 1.0,
+            dedupe: 1.0,
+            verify: false,
+            append: false,
+            on_error: OnError::Stop,
             target: None,
             data: None,
             files: None,
@@ -182,21 +125,44 @@ impl Stream {
 
     /// Whether the stream alters what is on its target.
     pub fn writes(&self) -> bool {
-        self.mix.iter().any(|entry| entry.op != OpKind::Read)
+        self.mix.iter().any(|entry| !matches!(entry.op, OpKind::Read | OpKind::Stat | OpKind::List))
+    }
+
+    pub fn is_tree(&self) -> bool {
+        !self.file_sizes.is_empty()
+    }
+
+    pub fn trims(&self) -> bool {
+        self.pct_of(OpKind::Trim) > 0.0
+    }
+
+    pub fn seeks(&self) -> bool {
+        self.mix.iter().any(|entry| entry.random_pct > 0.0)
+    }
+
+    /// The size of each transfer that can occur.
+    pub fn block_sizes(&self) -> impl Iterator<Item = u64> {
+        let blocks = self.mix.iter().filter(|_| !self.is_tree()).map(|entry| entry.bytes);
+        blocks.chain(self.file_sizes.iter().map(|size| size.bytes))
+    }
+
+    pub fn mean_file_bytes(&self) -> u64 {
+        self.file_sizes.iter().map(|size| size.bytes as f64 * size.pct / 100.0).sum::<f64>().round()
+            as u64
     }
 
     pub fn largest_block_bytes(&self) -> u64 {
-        self.mix.iter().map(|entry| entry.bytes).max().unwrap_or(1)
+        self.block_sizes().max().unwrap_or(1)
     }
 
     /// The largest size that divides every block size. Offsets are multiples of it.
     pub fn grain_bytes(&self) -> u64 {
-        self.mix.iter().map(|entry| entry.bytes).reduce(gcd).unwrap_or(1)
+        self.block_sizes().reduce(gcd).unwrap_or(1)
     }
 
     /// Whether operations start on a schedule rather than when a slot comes free.
     pub fn is_paced(&self) -> bool {
-        self.rate_iops.is_some()
+        self.rate_iops.is_some() || self.follow.is_some()
     }
 
     pub fn data_name(&self) -> &str {
@@ -274,6 +240,11 @@ impl Test {
             size: stream.size.filter(|_| stream.size_bytes.is_none()),
             data: first_with(&|other| other.data_name() == stream.data_name()),
             target: first_with(&|other| other.target == stream.target),
+            follow: stream.follow.clone().map(|follow| Follow {
+                stream: first_with(&|other| other.name == follow.stream).unwrap_or_default(),
+                ..follow
+            }),
+            users: defaults.users,
             mix,
             ..stream.clone()
         };

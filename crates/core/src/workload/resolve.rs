@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::keys::{Apply, Draft, Key};
-use super::{Stream, Test, file, mix};
+use super::draft::Draft;
+use super::keys::{Apply, Key};
+use super::{Stream, Test, file};
 use crate::slo::Slo;
 use crate::text::{decode, shell_word};
 use crate::{Place, Refusal};
@@ -166,8 +167,7 @@ fn stream(name: String, levels: [&Vec<Setting>; 5]) -> Result<Stream, Refusal> {
             }
         }
     }
-    draft.stream.mix = mix::settle(&draft)?;
-    Ok(draft.stream)
+    draft.settle()
 }
 
 fn has_objectives(settings: &[Setting]) -> bool {

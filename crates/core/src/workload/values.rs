@@ -1,6 +1,6 @@
 //! Reads the value of one key.
 
-use super::Size;
+use super::{Size, Skew, Zone};
 use crate::Refusal;
 use crate::text::nearest;
 use crate::units::{
@@ -120,4 +120,70 @@ pub fn seed(text: &str) -> Result<u64, Refusal> {
     text.trim().parse().map_err(|_| {
         Refusal::new(format!("`{text}` is not a seed"), "use a whole number from 0 to 2^64 - 1")
     })
+}
+
+pub fn within(text: &str, key: &str, least: f64, most: f64) -> Result<f64, Refusal> {
+    match parse_number(text)? {
+        number if (least..=most).contains(&number) => Ok(number),
+        _ => Err(Refusal::new(
+            format!("{key} cannot be {}", text.trim()),
+            format!("use a number from {least} to {most}"),
+        )),
+    }
+}
+
+/// `2` or `2:1`.
+pub fn ratio(text: &str, key: &str, most: f64) -> Result<f64, Refusal> {
+    within(text.trim().strip_suffix(":1").unwrap_or(text), key, 1.0, most)
+}
+
+pub fn skew(text: &str) -> Result<Skew, Refusal> {
+    const FORMS: &str = "write it like 90/10, 60/5,30/15 or zipf:1.2";
+    if let Some(exponent) = text.trim().to_lowercase().strip_prefix("zipf:") {
+        return within(exponent, "a Zipf exponent", 0.01, 10.0).map(Skew::Zipf);
+    }
+    let zone = |zone: &str| {
+        let (io, space) = zone
+            .split_once('/')
+            .ok_or_else(|| Refusal::new(format!("`{}` is not a skew", text.trim()), FORMS))?;
+        Ok(Zone { io_pct: parse_pct(io)?, space_pct: parse_pct(space)? })
+    };
+    let mut zones = text.splitn(64, [',', ':']).map(zone).collect::<Result<Vec<_>, Refusal>>()?;
+    let left = |share: fn(&Zone) -> f64| {
+        ((100.0 - zones.iter().map(share).sum::<f64>()) * 1e6).round() / 1e6
+    };
+    // What the zones leave over is one more zone.
+    let rest = Zone { io_pct: left(|zone| zone.io_pct), space_pct: left(|zone| zone.space_pct) };
+    zones.extend((rest.io_pct != 0.0 || rest.space_pct != 0.0).then_some(rest));
+    if zones.iter().any(|zone| zone.io_pct < 0.0 || zone.space_pct <= 0.0) {
+        let (io, space) = (100.0 - rest.io_pct, 100.0 - rest.space_pct);
+        let cause = format!("the zones add up to {io}% of the I/O in {space}% of the space");
+        return Err(Refusal::new(
+            cause,
+            "give each zone some space, and keep both sums within 100, with room for the rest of the I/O",
+        ));
+    }
+    Ok(Skew::Zones(zones))
+}
+
+/// Reads `5%/min`. No drift and a drift of zero are the same.
+pub fn drift_pct_per_min(text: &str) -> Result<Option<f64>, Refusal> {
+    let speed = |text: &str| {
+        let refuse = || {
+            Refusal::new(
+                format!("`{}` is not a speed", text.trim()),
+                "write it like 5%/min, 1%/s or 50%/h",
+            )
+        };
+        let Some((pct, per)) = text.split_once('/') else {
+            return if parse_pct(text) == Ok(0.0) { Ok(0.0) } else { Err(refuse()) };
+        };
+        let per_s = parse_seconds(per)
+            .or_else(|_| parse_seconds(&format!("1{}", per.trim())))
+            .ok()
+            .filter(|s| *s >= 0.001);
+        Ok(within(pct.trim().trim_end_matches('%'), "drift", 0.0, 1e6)? * 60.0
+            / per_s.ok_or_else(refuse)?)
+    };
+    Ok(optional(text, speed)?.filter(|speed| *speed > 0.0))
 }

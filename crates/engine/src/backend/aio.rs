@@ -101,6 +101,12 @@ impl Backend for Aio {
         });
     }
 
+    fn replace_file(&mut self, at: u32, file: Arc<File>) {
+        // Queued requests name the old descriptor, which may close here.
+        let _ = self.submit();
+        self.files[at as usize] = file;
+    }
+
     fn submit(&mut self) -> io::Result<()> {
         self.pointers.clear();
         self.pointers.extend(self.queued.iter().map(std::ptr::from_ref));

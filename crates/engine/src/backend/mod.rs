@@ -60,6 +60,8 @@ pub struct Spec {
     pub depth: u32,
     pub block_bytes: usize,
     pub files: Vec<Arc<File>>,
+    /// What the threads backend works on in place of files.
+    pub tree: Option<Arc<dyn threads::Subject>>,
     pub poll: Poll,
 }
 
@@ -80,6 +82,9 @@ pub trait Backend {
 
     /// Submits what is queued, and appends what has completed. May return early with nothing.
     fn reap(&mut self, wait: Wait, done: &mut Vec<Completion>) -> io::Result<()>;
+
+    /// Later operations on file number `at` use a handle that was opened again.
+    fn replace_file(&mut self, _at: u32, _file: Arc<File>) {}
 
     /// What the user should know about how this backend was set up.
     fn note(&self) -> Option<String> {

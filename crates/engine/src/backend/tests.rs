@@ -10,7 +10,7 @@ const BLOCK: u32 = 4096;
 
 fn spec(depth: u32, poll: Poll) -> Spec {
     let files = (0..2).map(|_| Arc::new(tempfile::tempfile().unwrap())).collect();
-    Spec { depth, block_bytes: BLOCK as usize, files, poll }
+    Spec { depth, block_bytes: BLOCK as usize, files, tree: None, poll }
 }
 
 fn op(kind: OpKind, slot: u32) -> Op {
@@ -56,6 +56,13 @@ fn suite<B: Backend>(new: fn(&Spec) -> std::io::Result<B>, depths: &[u32], poll:
         assert!(
             (0..depth)
                 .all(|slot| backend.buffers().get(slot, BLOCK) == [slot as u8 | 1; BLOCK as usize])
+        );
+
+        backend.replace_file(0, Arc::new(tempfile::tempfile().unwrap()));
+        assert_eq!(
+            complete(&mut backend, 1, |slot| op(OpKind::Read, slot)),
+            [0],
+            "the new file is empty"
         );
 
         let beyond = |slot| Op { offset: 1 << 63, ..op(OpKind::Write, slot) };

@@ -13,7 +13,7 @@ use super::{Backend, Buffers, Completion, Op, Spec, Wait, drain, negated, time_u
 const STACK_BYTES: usize = 64 << 10;
 
 /// Something that operations can be carried out on by blocking calls.
-pub trait Subject: Send + Sync {
+pub trait Subject: std::fmt::Debug + Send + Sync {
     /// Returns the bytes moved.
     fn execute(&self, op: &Op, buffer: &mut [u8]) -> io::Result<usize>;
 }
@@ -24,6 +24,9 @@ impl Subject for File {
             OpKind::Read => file::read_at(self, buffer, op.offset),
             OpKind::Write => file::write_at(self, buffer, op.offset),
             OpKind::Flush => file::flush(self).map(|()| 0),
+            OpKind::Trim => {
+                file::trim(self, op.offset, op.bytes.into()).map(|()| op.bytes as usize)
+            }
             _ => Err(io::ErrorKind::Unsupported.into()),
         }
     }
@@ -83,7 +86,12 @@ impl Threads {
         let helpers =
             (0..spec.depth).filter(|_| spec.depth > 1).map(spawn).collect::<io::Result<_>>()?;
         Ok(Threads {
-            subjects: spec.files.iter().map(|file| file.clone() as Arc<dyn Subject>).collect(),
+            subjects: spec
+                .files
+                .iter()
+                .map(|file| file.clone() as Arc<dyn Subject>)
+                .chain(spec.tree.clone())
+                .collect(),
             queued: Vec::with_capacity(spec.depth as usize),
             helpers,
             completed,
@@ -105,6 +113,10 @@ impl Backend for Threads {
             subject,
             buffer: self.buffers.lend(slot, op.bytes),
         });
+    }
+
+    fn replace_file(&mut self, at: u32, file: Arc<File>) {
+        self.subjects[at as usize] = file;
     }
 
     fn submit(&mut self) -> io::Result<()> {

@@ -48,7 +48,7 @@ impl Uring {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&mut self, slot: u32, op: &Op) -> squeue::Entry {
         let (fd, flags) = match self.registered_files {
             true => (Fd(op.file as i32), squeue::Flags::FIXED_FILE),
@@ -129,13 +129,16 @@ fn build_ring(depth: u32, poll: Poll) -> io::Result<IoUring> {
         if poll != Poll::Submit && tuning >= 2 {
             builder.setup_single_issuer().setup_defer_taskrun();
         }
+        if tuning >= 3 {
+            builder.setup_no_sqarray();
+        }
         builder.build(depth.min(MAX_SUBMISSIONS))
     };
     // Older kernels reject flags that they do not know.
     let older = |error: io::Error, tuning| {
         if error.raw_os_error() == Some(libc::EINVAL) { build(tuning) } else { Err(error) }
     };
-    build(2).or_else(|error| older(error, 1)).or_else(|error| older(error, 0))
+    (0..3).rev().fold(build(3), |built, tuning| built.or_else(|error| older(error, tuning)))
 }
 
 fn register(ring: &IoUring, buffers: &Buffers) -> Result<(), String> {
@@ -163,7 +166,7 @@ impl Backend for Uring {
         &mut self.buffers
     }
 
-    #[inline]
+    #[inline(always)]
     fn queue(&mut self, slot: u32, op: &Op) {
         let entry = self.entry(slot, op);
         // SAFETY: the buffer stays lent until the completion is reaped, and `files` keeps the
@@ -196,6 +199,16 @@ impl Backend for Uring {
             done.push(Completion { slot, result: entry.result() });
         }
         Ok(())
+    }
+
+    fn replace_file(&mut self, at: u32, file: Arc<File>) {
+        // Queued entries may name the old descriptor, which may close here.
+        let _ = self.submit();
+        if !self.registered_files
+            || self.ring.submitter().register_files_update(at, &[file.as_raw_fd()]).is_ok()
+        {
+            self.files[at as usize] = file;
+        }
     }
 
     fn note(&self) -> Option<String> {

@@ -7,6 +7,7 @@ use iogauge_core::Refusal;
 
 use super::manifest::Dataset;
 use super::workdir::{PREFIX, Unavailable, Workdir, candidates};
+use crate::verify::States;
 
 /// What became of one of iogauge's directories.
 #[derive(Debug, Clone, PartialEq)]
@@ -16,8 +17,13 @@ pub enum Cleaned {
     Failed { path: PathBuf, error: String },
 }
 
-/// Cleans the work directories in `dir`, or `dir` itself if it is one.
-pub fn clean(dir: &Path, also_kept: bool, dry_run: bool) -> Result<Vec<Cleaned>, Refusal> {
+/// Cleans the work directories in `dir`, or `dir` itself if it is one, and their saved states.
+pub fn clean(
+    dir: &Path,
+    state_dir: &Path,
+    also_kept: bool,
+    dry_run: bool,
+) -> Result<Vec<Cleaned>, Refusal> {
     let mut paths = candidates(dir).map_err(|error| {
         Refusal::new(
             format!("cannot list {}: {error}", dir.display()),
@@ -28,10 +34,13 @@ pub fn clean(dir: &Path, also_kept: bool, dry_run: bool) -> Result<Vec<Cleaned>,
         // Without a trailing slash, which would follow a link.
         paths.push(dir.components().collect());
     }
-    Ok(paths.into_iter().filter_map(|path| clean_one(path, also_kept, dry_run)).collect())
+    Ok(paths
+        .into_iter()
+        .filter_map(|path| clean_one(path, &States(state_dir.to_owned()), also_kept, dry_run))
+        .collect())
 }
 
-fn clean_one(path: PathBuf, also_kept: bool, dry_run: bool) -> Option<Cleaned> {
+fn clean_one(path: PathBuf, states: &States, also_kept: bool, dry_run: bool) -> Option<Cleaned> {
     let why = match Workdir::adopt(&path) {
         Err(Unavailable::NotOurs) => return None,
         Err(Unavailable::OtherUser) => "it belongs to another user",
@@ -42,6 +51,12 @@ fn clean_one(path: PathBuf, also_kept: bool, dry_run: bool) -> Option<Cleaned> {
         Ok(workdir) => {
             let bytes =
                 workdir.manifest.datasets.iter().map(Dataset::bytes).fold(0, u64::saturating_add);
+            workdir
+                .manifest
+                .datasets
+                .iter()
+                .filter(|_| !dry_run)
+                .for_each(|dataset| states.forget(dataset.salt));
             match if dry_run { Ok(()) } else { workdir.remove() } {
                 Ok(()) => return Some(Cleaned::Removed { path, bytes }),
                 Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {

@@ -12,6 +12,13 @@ use crate::backend::{Spec, aio::Aio, null::Null, threads::Threads, uring::Uring}
 
 const PREFERRED: [EngineKind; 3] = [EngineKind::IoUring, EngineKind::Aio, EngineKind::Threads];
 
+/// What rules out some engines.
+#[derive(Debug, Clone, Copy)]
+pub struct Needs {
+    pub queues_buffered: bool,
+    pub blocking_calls: bool,
+}
+
 fn gather_on(engine: EngineKind, specs: &[Spec]) -> Result<Crew, String> {
     let crew = match engine {
         EngineKind::IoUring => Crew::gather(engine, specs, Uring::new),
@@ -47,16 +54,20 @@ fn gather_on(engine: EngineKind, specs: &[Spec]) -> Result<Crew, String> {
 }
 
 /// Sets up a worker thread and a backend for each spec, on the first engine that can have them all.
-pub fn gather(asked: EngineKind, specs: &[Spec], queues_buffered: bool) -> Result<Crew, Error> {
+pub fn gather(asked: EngineKind, specs: &[Spec], needs: Needs) -> Result<Crew, Error> {
     let choices = match asked {
         EngineKind::Auto if specs.iter().any(|spec| spec.poll != Poll::Off) => &PREFERRED[..1],
+        EngineKind::Auto if needs.blocking_calls => &PREFERRED[2..],
         EngineKind::Auto => &PREFERRED,
         _ => std::slice::from_ref(&asked),
     };
-    let mut reasons = Vec::new();
+    let blocking = "trims and operations on whole files are blocking calls";
+    let mut reasons = Vec::from_iter(
+        (asked == EngineKind::Auto && needs.blocking_calls).then(|| blocking.to_owned()),
+    );
     for &engine in choices {
         let crew = match engine {
-            EngineKind::Aio if queues_buffered => {
+            EngineKind::Aio if needs.queues_buffered => {
                 Err("aio would do buffered operations one at a time".to_owned())
             }
             _ => gather_on(engine, specs),
@@ -90,7 +101,7 @@ pub fn probe(test: &Test) -> Result<(), Refusal> {
         (engine, _) => (engine, "engine"),
     };
     let depth = test.streams.iter().map(|stream| stream.depth).max().unwrap_or(1);
-    let spec = Spec { depth, block_bytes: 1, files: Vec::new(), poll: test.poll };
+    let spec = Spec { depth, block_bytes: 1, files: Vec::new(), tree: None, poll: test.poll };
     let fix =
         format!("leave `{key}` out, and iogauge picks an engine that works and keeps the depth");
     gather_on(engine, &[spec])

@@ -9,11 +9,13 @@ use std::path::{Path, PathBuf};
 use iogauge_host::{Access, file};
 use serde::{Deserialize, Serialize};
 
+use super::tree::Tree;
+
 const NAME: &str = "manifest.json";
 const NEXT_NAME: &str = "manifest.new";
 const FORMAT: &str = "iogauge-manifest";
 const MAX_BYTES: u64 = 16 << 20;
-const MAX_FILES: u32 = 10_000_000;
+const MAX_FILES: u64 = 20_000_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
@@ -31,11 +33,23 @@ pub struct Dataset {
     pub file_bytes: u64,
     /// Set only once every block is written and flushed.
     pub filled: bool,
+    pub salt: u64,
+    pub verified: bool,
+    /// Set for a tree, which is one folder in place of the files.
+    pub tree_slots: Option<u64>,
 }
 
 impl Dataset {
     pub fn path(&self, dir: &Path, file: u32) -> PathBuf {
-        dir.join(format!("data{}-{file}.bin", self.id))
+        dir.join(if self.tree_slots.is_some() {
+            format!("tree{}", self.id)
+        } else {
+            format!("data{}-{file}.bin", self.id)
+        })
+    }
+
+    pub fn tree(&self, dir: &Path, access: Access) -> Option<Tree> {
+        self.tree_slots.map(|slots| Tree { root: self.path(dir, 0), slots, access })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -43,7 +57,10 @@ impl Dataset {
     }
 
     pub fn remove(&self, dir: &Path) -> io::Result<()> {
-        (0..self.files).try_for_each(|file| remove_if_present(&self.path(dir, file)))
+        match self.tree(dir, Access::default()) {
+            Some(tree) => tree.remove(),
+            None => (0..self.files).try_for_each(|file| remove_if_present(&self.path(dir, file))),
+        }
     }
 }
 
@@ -64,7 +81,10 @@ impl Manifest {
         let mut text = Vec::new();
         file::open(&path, Access::default()).ok()?.take(MAX_BYTES).read_to_end(&mut text).ok()?;
         let manifest: Manifest = serde_json::from_slice(&text).ok()?;
-        let sane = manifest.datasets.iter().all(|dataset| dataset.files <= MAX_FILES);
+        let sane = manifest
+            .datasets
+            .iter()
+            .all(|dataset| dataset.tree_slots.unwrap_or(0).max(dataset.files.into()) <= MAX_FILES);
         (manifest.format == FORMAT && manifest.version == 1 && sane).then_some(manifest)
     }
 

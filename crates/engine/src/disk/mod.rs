@@ -3,10 +3,13 @@
 mod clean;
 mod crew;
 mod engines;
+mod keeping;
 mod manifest;
 mod plan;
 mod prepare;
+mod recheck;
 mod site;
+mod tree;
 mod workdir;
 
 use std::path::PathBuf;
@@ -19,8 +22,10 @@ use iogauge_core::workload::Test;
 use iogauge_core::{Error, Refusal};
 use iogauge_host::{Access, Consent, System, file};
 
+use crate::data::Library;
 use crate::execute::{execute, lane};
 use crate::layout::{Layout, Spot};
+pub use recheck::Recheck;
 use site::{Disks, Place};
 
 /// Lets the runner shrink the working set in a directory, instead of refusing it.
@@ -48,6 +53,10 @@ pub struct DiskRunner {
     system: System,
     layout: Layout,
     disks: Disks,
+    library: Library,
+    state_dir: Option<PathBuf>,
+    /// A run has trimmed or emptied files, so they must be made again before the next.
+    spoiled: bool,
     /// As they were given to `plan`.
     tests: Vec<Test>,
     /// Notes that a new plan would not find again.
@@ -65,10 +74,18 @@ impl DiskRunner {
             system,
             layout: Layout::default(),
             disks,
+            library: Library::default(),
+            spoiled: false,
+            state_dir: None,
             tests: Vec::new(),
             notes: Vec::new(),
             hung: false,
         }
+    }
+
+    /// Sets the folder for the state of verified data, once it is known to exist.
+    pub fn save_states_in(&mut self, dir: PathBuf) {
+        self.state_dir = Some(dir);
     }
 
     fn unwritten_bytes(&self, spot: &Spot) -> Option<u64> {
@@ -103,7 +120,14 @@ impl Runner for DiskRunner {
         sink: &mut dyn Sink,
         cancel: &Cancel,
     ) -> Result<Evidence, Error> {
-        let placed = self.layout.place(test)?;
+        if self.spoiled {
+            self.make_files(sink, cancel)?;
+        }
+        self.spoiled = test.streams.iter().any(|stream| stream.trims() || stream.append);
+        let mut placed = self.layout.place(test)?;
+        self.library.attach(&mut placed.spots);
+        self.forget_overwritten(&placed.spots);
+        let keepers = self.start_keepers(test, &placed.spots)?;
         let setup = Setup {
             seed,
             lanes: placed.spots.iter().map(|spot| lane(spot, self.unwritten_bytes(spot))).collect(),
@@ -113,7 +137,10 @@ impl Runner for DiskRunner {
             targets: self.layout.targets.clone(),
             ..Setup::default()
         };
-        let evidence = execute(&self.disks, placed, setup, sink, cancel)?;
+        let (evidence, flushed) = execute(&self.disks, placed, setup, sink, cancel)?;
+        if let Err(error) = keeping::finish_keepers(keepers, &evidence.ending, flushed) {
+            sink.event(Event::Notice(&error.to_string()));
+        }
         self.hung |= evidence.ending.hung.is_some();
         Ok(evidence)
     }

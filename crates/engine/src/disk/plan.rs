@@ -15,6 +15,7 @@ use super::site::{Disks, Place};
 use super::workdir::Workdir;
 use super::{DiskRunner, engines};
 use crate::layout::{DEFAULT_SIZE_BYTES, Placed, Spot};
+use crate::verify::Ledger;
 
 /// Descriptors for the journal, the counters and the standard streams.
 const SPARE_DESCRIPTORS: u64 = 32;
@@ -181,12 +182,18 @@ impl DiskRunner {
             |spot: &&Spot| self.layout.targets[spot.target].kind == TargetKind::Directory;
         for spot in placed.iter().flat_map(|placed| &placed.spots).filter(in_directory) {
             let data = largest.entry((spot.target, &spot.data_key)).or_insert_with(|| spot.clone());
+            data.access.direct |= spot.access.direct;
+            if let Some(shape) = &spot.content.tree {
+                data.region.file_bytes = shape.space_bytes();
+            }
+            if spot.content.verify || spot.content.tree.is_some() {
+                continue;
+            }
             // Whole pages, so that the files can be filled by direct I/O whatever the block size.
             let page_bytes = self.layout.targets[spot.target].alignment_bytes.max(4096);
             data.region.grain_bytes = page_bytes;
             data.region.file_bytes =
                 data.region.file_bytes.max(spot.region.file_bytes).next_multiple_of(page_bytes);
-            data.access.direct |= spot.access.direct;
         }
         largest.into_values().collect()
     }
@@ -210,7 +217,7 @@ impl DiskRunner {
                     bytes.saturating_add(
                         spot.region.bytes().saturating_sub(self.disks.present_bytes(spot)),
                     ),
-                    files + u64::from(spot.region.files),
+                    files + file_count(spot),
                 )
             });
             let (free, reserve) = (target.size_bytes, reserve_bytes(target.size_bytes));
@@ -258,6 +265,27 @@ impl DiskRunner {
             )
             .at(first.origins.of("depth")));
         }
+        let blocks: u64 = placed
+            .spots
+            .iter()
+            .filter(|spot| spot.content.verify)
+            .map(|spot| spot.region.grains())
+            .sum();
+        let ledger_bytes = blocks.saturating_mul(Ledger::BYTES_PER_BLOCK);
+        if let Some(free) = self
+            .system
+            .free_memory_bytes()
+            .filter(|free| ledger_bytes > free - placed.buffer_bytes().min(*free))
+        {
+            let cause = format!(
+                "verifying {} needs {}, past the limit of {} of free memory",
+                counted(blocks, "block"),
+                show_bytes(ledger_bytes),
+                show_bytes(free)
+            );
+            return Err(Refusal::new(cause, "use a smaller `size` or larger blocks")
+                .at(first.origins.of("verify")));
+        }
         let open = |spot: &Spot| {
             u64::from(spot.region.files) + u64::from(test.streams[spot.stream].workers)
         };
@@ -296,7 +324,7 @@ impl DiskRunner {
             PlannedTarget {
                 target: target.clone(),
                 overwrites: matches!(self.disks.places[at], Place::Existing { hold: Some(_), .. }),
-                files: here().map(|spot| u64::from(spot.region.files)).sum(),
+                files: here().map(file_count).sum(),
                 file_bytes: here().map(|spot| spot.region.bytes()).sum(),
             }
         };
@@ -317,6 +345,10 @@ impl DiskRunner {
             notes,
         })
     }
+}
+
+fn file_count(spot: &Spot) -> u64 {
+    spot.content.tree.as_ref().map_or(spot.region.files.into(), |shape| shape.slots())
 }
 
 fn can_poll(target: &Target) -> bool {

@@ -6,7 +6,8 @@ use iogauge_core::units::{MIB, nanos, show_bytes};
 use iogauge_core::workload::{EngineKind, OpKind};
 
 use super::DiskRunner;
-use crate::chore::{Chore, Trouble};
+use crate::chore::{Chore, Trouble, flush};
+use crate::data::Data;
 use crate::job::Team;
 use crate::layout::Spot;
 use crate::stage::Site;
@@ -18,7 +19,10 @@ impl DiskRunner {
     pub(super) fn make_files(&mut self, sink: &mut dyn Sink, cancel: &Cancel) -> Result<(), Error> {
         let mut waiting = self.datasets(&self.placed()?);
         self.adopt_kept_size(&mut waiting)?;
-        waiting.retain(|spot| !self.disks.is_ready(spot));
+        waiting.retain(|spot| match self.library.has(spot) {
+            true => !self.disks.is_ready(spot),
+            false => self.recall(spot).map(|data| self.library.put(spot, data)).is_none(),
+        });
         let deadline_ns = self.options.fit.map(|fit| self.disks.now_ns() + nanos(fit.prepare_s));
         while !waiting.is_empty() {
             // One set of files on each target at a time: all targets work, and each writes in order.
@@ -67,25 +71,41 @@ impl DiskRunner {
         cancel: &Cancel,
     ) -> Result<(), Trouble> {
         for spot in &mut spots {
+            spot.data = Data::fresh(spot);
+            self.library.put(spot, spot.data.clone());
+            let (states, sector_bytes) =
+                (self.states(), self.layout.targets[spot.target].alignment_bytes);
+            let sizes = spot.content.tree.as_ref().map_or(vec![spot.region.grain_bytes], |shape| {
+                shape.sizes.iter().map(|size| size.bytes).collect()
+            });
             let workdir = self.disks.workdir(spot.target, self.options.keep)?;
-            spot.access = workdir.create_files(spot, cancel)?;
+            if let (Some(states), Some(old)) = (states, workdir.dataset(spot)) {
+                states.forget(old.salt);
+            }
+            spot.access = workdir.create_files(
+                spot,
+                sizes.iter().all(|bytes| bytes % sector_bytes == 0),
+                cancel,
+            )?;
         }
+        spots.retain(|spot| !spot.content.append);
         let total_bytes = spots.iter().map(|spot| spot.region.bytes()).sum();
         let enough = deadline_ns
-            .filter(|_| spots.iter().all(|s| s.region.files == 1))
+            .filter(|_| spots.iter().all(|s| s.region.files == 1 && s.content.tree.is_none()))
             .map(|ns| (ns, LEAST_FITTED_BYTES));
         let chore =
             Chore { what: "Writing the test files", engine: EngineKind::Auto, total_bytes, enough };
-        let written =
-            chore.run(&self.disks, Team::for_scan(OpKind::Write, spots.clone()), sink, cancel)?;
-        let chore = Chore {
-            what: "Flushing the test files",
-            engine: EngineKind::Threads,
-            total_bytes: 0,
-            enough: None,
-        };
-        chore.run(&self.disks, Team::for_scan(OpKind::Flush, spots.clone()), sink, cancel)?;
+        let written = chore.run(
+            &self.disks,
+            Team::for_scan(OpKind::Write, spots.clone(), 0),
+            sink,
+            cancel,
+        )?;
+        flush(&self.disks, "Flushing the test files", spots.clone(), sink, cancel)?;
         for (spot, bytes) in spots.iter().zip(written) {
+            // The writes of the filling are not those of any run.
+            spot.report(&self.disks, &mut Default::default());
+            let bytes = if enough.is_some() { bytes } else { spot.region.bytes() };
             if bytes < spot.region.bytes() {
                 self.layout.size_cap_bytes =
                     Some(bytes.min(self.layout.size_cap_bytes.unwrap_or(bytes)));

@@ -8,12 +8,13 @@ use iogauge_core::Error;
 use iogauge_core::environment::Target;
 use iogauge_core::evidence::Usage;
 use iogauge_core::workload::{EngineKind, Poll};
-use iogauge_host::{Hold, Inspected, Meter, System, file};
+use iogauge_host::{Access, Hold, Inspected, Meter, System, file};
 
-use super::engines;
+use super::engines::{self, Needs};
 use super::workdir::{Workdir, refuse_direct};
+use crate::backend::threads::Subject;
 use crate::backend::{Spec, now_ns};
-use crate::job::Job;
+use crate::job::{Job, Opener};
 use crate::layout::Spot;
 use crate::stage::{Site, Stage};
 
@@ -45,7 +46,7 @@ impl Disks {
         Disks { places, meter: Meter::new(system, targets) }
     }
 
-    fn existing_workdir(&self, spot: &Spot) -> Option<&Workdir> {
+    pub fn existing_workdir(&self, spot: &Spot) -> Option<&Workdir> {
         match &self.places[spot.target] {
             Place::Directory { workdir, .. } => workdir.as_ref(),
             _ => None,
@@ -83,6 +84,17 @@ impl Disks {
         }
     }
 
+    fn opener(&self, spot: &Spot, files: &[Arc<File>]) -> Option<Opener> {
+        let known = files
+            .iter()
+            .zip(0..)
+            .map(|(file, number)| Some((self.path(spot, number)?, file::fingerprint(file).ok()?)));
+        known
+            .collect::<Option<_>>()
+            .filter(|_| !files.is_empty())
+            .map(|files| Opener { files, access: spot.access })
+    }
+
     fn open(&self, spot: &Spot, number: u32) -> Result<Arc<File>, Error> {
         let path = self
             .path(spot, number)
@@ -114,24 +126,53 @@ impl Site for Disks {
         &self,
         (engine, poll): (EngineKind, Poll),
         spots: &[Spot],
-        jobs: Vec<Job>,
+        mut jobs: Vec<Job>,
     ) -> Result<Box<dyn Stage>, Error> {
+        let tree = |spot: &Spot| {
+            Some(Arc::new(self.existing_workdir(spot)?.tree(spot)?) as Arc<dyn Subject>)
+        };
         let open_all = |spot: &Spot| match self.places[spot.target] {
             Place::Nowhere => Ok(Vec::new()),
+            _ if spot.content.tree.is_some() => Ok(Vec::new()),
             _ => (0..spot.region.files).map(|number| self.open(spot, number)).collect(),
         };
         let files = spots.iter().map(open_all).collect::<Result<Vec<_>, Error>>()?;
-        let spec = |job: &Job| Spec {
-            depth: job.depth,
-            block_bytes: job.block_bytes as usize,
-            files: files[job.spot].clone(),
-            poll,
+        let mut openers = vec![None; spots.len()];
+        for job in jobs.iter_mut().filter(|job| job.retries || job.appends) {
+            job.opener = openers[job.spot]
+                .get_or_insert_with(|| self.opener(&spots[job.spot], &files[job.spot]))
+                .clone();
+        }
+        let spec = |job: &Job| {
+            let (files, tree) = (files[job.spot].clone(), tree(&spots[job.spot]));
+            Spec { depth: job.depth, block_bytes: job.block_bytes as usize, files, tree, poll }
         };
-        let specs: Vec<Spec> = jobs.iter().map(spec).collect();
-        let queues_buffered =
-            jobs.iter().any(|job| job.depth > 1 && !spots[job.spot].access.direct);
-        let crew = engines::gather(engine, &specs, queues_buffered)?;
+        let needs = Needs {
+            queues_buffered: jobs.iter().any(|job| job.depth > 1 && !spots[job.spot].access.direct),
+            blocking_calls: jobs.iter().any(|job| job.blocks),
+        };
+        let crew = engines::gather(engine, &jobs.iter().map(spec).collect::<Vec<_>>(), needs)?;
         Ok(Box::new(crew.start(jobs)))
+    }
+
+    fn bypass_cache(&self, spot: &Spot) -> Access {
+        let direct = Spot { access: Access { direct: true, ..Access::default() }, ..spot.clone() };
+        let is_aligned = |sector: u64| {
+            spot.region.grain_bytes.is_multiple_of(sector)
+                && spot.region.start_bytes.is_multiple_of(sector)
+        };
+        let sector_bytes = self
+            .path(spot, 0)
+            .and_then(|path| System::live().inspect(&path).ok())
+            .map(|found| found.target.alignment_bytes);
+        if sector_bytes.is_some_and(is_aligned) && self.open(&direct, 0).is_ok() {
+            return direct.access;
+        }
+        let cached = Spot { access: Access::default(), ..direct };
+        (0..spot.region.files)
+            .filter_map(|number| self.open(&cached, number).ok())
+            .for_each(|file| file::forget_cached(&file));
+        cached.access
     }
 
     fn now_ns(&self) -> u64 {

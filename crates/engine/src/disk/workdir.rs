@@ -9,6 +9,7 @@ use iogauge_core::{Error, Refusal};
 use iogauge_host::{Access, file};
 
 use super::manifest::{Dataset, Manifest, remove_if_present};
+use super::tree::Tree;
 use crate::fresh_number;
 use crate::layout::Spot;
 
@@ -80,8 +81,8 @@ impl Workdir {
             .ok()
             .filter(fs::Metadata::is_dir)
             .ok_or(Unavailable::NotOurs)?;
-        let lock = file::open(&path.join(LOCK), Access { write: true, ..Access::default() })
-            .map_err(|error| match error.kind() {
+        let lock = // NFS locks only what is open for writing, and a read-only mount opens nothing so.
+file::open(&path.join(LOCK), Access { write: true, ..Access::default() }).or_else(|_| file::open(&path.join(LOCK), Access::default())).map_err(|error| match error.kind() {
                 ErrorKind::PermissionDenied => Unavailable::OtherUser,
                 _ => Unavailable::NotOurs,
             })?;
@@ -105,7 +106,7 @@ impl Workdir {
         &self.path
     }
 
-    fn dataset(&self, spot: &Spot) -> Option<&Dataset> {
+    pub fn dataset(&self, spot: &Spot) -> Option<&Dataset> {
         self.manifest
             .datasets
             .iter()
@@ -114,6 +115,10 @@ impl Workdir {
 
     pub fn file_path(&self, spot: &Spot, file: u32) -> Option<PathBuf> {
         Some(self.dataset(spot)?.path(&self.path, file))
+    }
+
+    pub fn tree(&self, spot: &Spot) -> Option<Tree> {
+        self.dataset(spot)?.tree(&self.path, spot.access)
     }
 
     pub fn largest_bytes(&self) -> u64 {
@@ -137,7 +142,10 @@ impl Workdir {
         };
         let filled = self.dataset(spot).filter(|dataset| dataset.filled);
         filled
-            .filter(|dataset| (0..dataset.files).all(|number| is_whole(dataset, number)))
+            .filter(|dataset| {
+                dataset.tree_slots.is_some()
+                    || (0..dataset.files).all(|number| is_whole(dataset, number))
+            })
             .map_or(0, Dataset::bytes)
     }
 
@@ -146,7 +154,12 @@ impl Workdir {
     }
 
     /// Makes a spot's files afresh, at their full length. Returns how to open them for filling.
-    pub fn create_files(&mut self, spot: &Spot, cancel: &Cancel) -> Result<Access, Error> {
+    pub fn create_files(
+        &mut self,
+        spot: &Spot,
+        is_aligned: bool,
+        cancel: &Cancel,
+    ) -> Result<Access, Error> {
         self.drop_datasets(|dataset| dataset.key == spot.data_key)
             .map_err(|error| self.failed(error))?;
         let id = self
@@ -157,22 +170,30 @@ impl Workdir {
             .max()
             .unwrap_or(0);
         let (files, file_bytes) = (spot.region.files, spot.region.file_bytes);
-        let dataset = Dataset { id, key: spot.data_key.clone(), files, file_bytes, filled: false };
+        let (key, salt, verified) = (spot.data_key.clone(), spot.data.salt, spot.content.verify);
+        let tree_slots = spot.content.tree.as_ref().map(|shape| shape.slots());
+        let dataset =
+            Dataset { id, key, files, file_bytes, filled: false, salt, verified, tree_slots };
         // Listed before it exists, so that `clean` finds it after any crash.
         self.manifest.datasets.push(dataset.clone());
         self.manifest.save(&self.path).map_err(|error| self.failed(error))?;
-        let mut access = Access { write: true, direct: true, ..Access::default() };
+        let direct = Access { write: true, direct: true, ..Access::default() };
+        let no_direct = file::open(&self.path.join(LOCK), direct)
+            .err()
+            .and_then(|error| refuse_direct(&self.path, direct, &error));
+        let access = Access { direct: no_direct.is_none() && is_aligned, ..direct };
+        if let Some(refusal) = no_direct.filter(|_| spot.access.direct) {
+            return Err(refusal.into());
+        }
+        if let Some(tree) = dataset.tree(&self.path, access) {
+            return tree.make_folders().map(|()| access).map_err(|error| self.failed(error));
+        }
         for number in 0..files {
-            let path = dataset.path(&self.path, number);
-            let data = file::open(&path, NEW_FILE).map_err(|error| self.failed(error))?;
-            if number == 0
-                && let Some(refusal) = file::open(&path, access)
-                    .err()
-                    .and_then(|error| refuse_direct(&path, access, &error))
-            {
-                access.direct = if spot.access.direct { return Err(refusal.into()) } else { false };
+            let data = file::open(&dataset.path(&self.path, number), NEW_FILE)
+                .map_err(|error| self.failed(error))?;
+            if !spot.content.append {
+                file::allocate(&data, file_bytes).map_err(|error| self.failed(error))?;
             }
-            file::allocate(&data, file_bytes).map_err(|error| self.failed(error))?;
             if cancel.is_requested() {
                 return Err(Error::Interrupted);
             }

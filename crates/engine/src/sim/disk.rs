@@ -1,7 +1,7 @@
 //! The model of a disk: when each operation completes, and how.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use iogauge_core::evidence::DeviceCounts;
 use iogauge_core::units::{GIB, nanos};
@@ -32,6 +32,13 @@ pub enum Incident {
     Cliff { written_bytes: u64, factor: f64 },
 }
 
+/// A cache in the disk that drops what was used longest ago. It knows operations by their offset.
+#[derive(Debug, Clone, Copy)]
+pub struct Cache {
+    pub entries: usize,
+    pub hit_ns: u64,
+}
+
 #[derive(Debug, Clone)]
 pub struct DiskModel {
     pub size_bytes: u64,
@@ -47,6 +54,9 @@ pub struct DiskModel {
     /// What someone else reads from it.
     pub other_bytes_per_s: f64,
     pub link_bytes_per_s: Option<f64>,
+    pub cache: Option<Cache>,
+    /// Whether reads return what was written.
+    pub stores: bool,
     pub incidents: Vec<Incident>,
     /// Whether to keep a record of every operation.
     pub records: bool,
@@ -64,6 +74,8 @@ impl Default for DiskModel {
             counted_share: 1.0,
             other_bytes_per_s: 0.0,
             link_bytes_per_s: None,
+            cache: None,
+            stores: false,
             incidents: Vec::new(),
             records: false,
         }
@@ -77,6 +89,7 @@ pub struct Record {
     pub kind: OpKind,
     pub offset: u64,
     pub bytes: u32,
+    pub cache_hit: bool,
 }
 
 #[derive(Debug)]
@@ -84,6 +97,11 @@ pub struct Disk {
     pub(super) name: String,
     pub model: DiskModel,
     pub records: Vec<Record>,
+    /// Stored sectors of 512 bytes, by their offset.
+    pub sectors: BTreeMap<u64, Vec<u8>>,
+    /// The cache's offsets by their last use, and the other way round.
+    by_use: BTreeMap<u64, u64>,
+    by_offset: BTreeMap<u64, u64>,
     /// When each channel is next free.
     channels: BinaryHeap<Reverse<u64>>,
     rng: Xoshiro256PlusPlus,
@@ -98,6 +116,9 @@ impl Disk {
             rng: SeedableRng::seed_from_u64(model.seed),
             model,
             records: Vec::new(),
+            sectors: BTreeMap::new(),
+            by_use: BTreeMap::new(),
+            by_offset: BTreeMap::new(),
             channels,
             counts: DeviceCounts::default(),
         }
@@ -105,12 +126,18 @@ impl Disk {
 
     /// Takes an operation. Returns when it completes, and its result.
     pub(super) fn accept(&mut self, op: &Op, now_ns: u64) -> (u64, i32) {
+        let hit_ns = self
+            .model
+            .cache
+            .filter(|cache| self.look_up(op.offset, cache.entries))
+            .map(|cache| cache.hit_ns);
         if self.model.records {
             self.records.push(Record {
                 at_ns: now_ns,
                 kind: op.kind,
                 offset: op.offset,
                 bytes: op.bytes,
+                cache_hit: hit_ns.is_some(),
             });
         }
         let hangs = |incident: &Incident| matches!(incident, Incident::Hang { at_s } if now_ns >= nanos(*at_s));
@@ -119,9 +146,11 @@ impl Disk {
             return (NEVER, 0);
         }
         let mut start_ns = self.channels.pop().map_or(now_ns, |free| free.0.max(now_ns));
-        let mut service_ns =
-            if op.kind == OpKind::Flush { self.model.flush_ns } else { self.model.service_ns }
-                as f64;
+        let mut service_ns = if op.kind == OpKind::Flush {
+            self.model.flush_ns
+        } else {
+            hit_ns.unwrap_or(self.model.service_ns)
+        } as f64;
         if self.model.varies {
             service_ns *= Distribution::<f64>::sample(&Exp1, &mut self.rng);
         }
@@ -151,8 +180,30 @@ impl Disk {
         (done_ns, result)
     }
 
+    /// Returns whether the cache held the offset. It does afterwards.
+    fn look_up(&mut self, offset: u64, entries: usize) -> bool {
+        let used = self.by_use.last_key_value().map_or(0, |(used, _)| used + 1);
+        self.by_use.insert(used, offset);
+        let before =
+            self.by_offset.insert(offset, used).and_then(|before| self.by_use.remove(&before));
+        if let Some((_, oldest)) =
+            (self.by_use.len() > entries).then(|| self.by_use.pop_first()).flatten()
+        {
+            self.by_offset.remove(&oldest);
+        }
+        before.is_some()
+    }
+
     /// An operation takes effect when it completes.
-    pub(super) fn complete(&mut self, op: &Op, result: i32, _buffer: &mut [u8]) {
+    pub(super) fn complete(&mut self, op: &Op, result: i32, buffer: &mut [u8]) {
+        let moved = if self.model.stores { result.max(0) as usize } else { 0 };
+        for (sector, offset) in buffer[..moved].chunks_mut(512).zip((op.offset..).step_by(512)) {
+            match (op.kind, self.sectors.get(&offset)) {
+                (OpKind::Write, _) => drop(self.sectors.insert(offset, sector.to_vec())),
+                (OpKind::Read, Some(stored)) => sector.copy_from_slice(stored),
+                _ => sector.fill(0),
+            }
+        }
         let (ops, bytes) = match op.kind {
             OpKind::Read => (&mut self.counts.read_ops, &mut self.counts.read_bytes),
             OpKind::Write => (&mut self.counts.write_ops, &mut self.counts.write_bytes),

@@ -9,13 +9,14 @@ mod stage;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-pub use disk::{Disk, DiskModel, Incident, Record};
+pub use disk::{Cache, Disk, DiskModel, Incident, Record};
 use iogauge_core::environment::{Backing, Device, Target, TargetKind};
 use iogauge_core::evidence::{Evidence, Setup};
 use iogauge_core::runner::{Cancel, Plan, PlannedTarget, Runner, Sink};
 use iogauge_core::workload::Test;
 use iogauge_core::{Error, Refusal};
 
+use crate::data::Library;
 use crate::execute::{execute, lane};
 use crate::layout::Layout;
 use stage::World;
@@ -25,6 +26,7 @@ use stage::World;
 pub struct SimRunner {
     world: World,
     layout: Layout,
+    library: Library,
     plan: Plan,
 }
 
@@ -46,7 +48,7 @@ impl SimRunner {
             clock: Rc::default(),
             disks: disks.into_iter().map(|disk| Rc::new(RefCell::new(disk))).collect(),
         };
-        SimRunner { world, layout, plan: Plan::default() }
+        SimRunner { world, layout, library: Library::default(), plan: Plan::default() }
     }
 
     /// Looks at, or tampers with, one of the disks between runs.
@@ -99,7 +101,8 @@ impl Runner for SimRunner {
         sink: &mut dyn Sink,
         cancel: &Cancel,
     ) -> Result<Evidence, Error> {
-        let placed = self.layout.place(test)?;
+        let mut placed = self.layout.place(test)?;
+        self.library.attach(&mut placed.spots);
         let setup = Setup {
             seed,
             lanes: placed.spots.iter().map(|spot| lane(spot, Some(0))).collect(),
@@ -107,7 +110,7 @@ impl Runner for SimRunner {
             targets: self.layout.targets.clone(),
             ..Setup::default()
         };
-        execute(&self.world, placed, setup, sink, cancel)
+        execute(&self.world, placed, setup, sink, cancel).map(|(evidence, _)| evidence)
     }
 
     fn teardown(&mut self, _: &mut dyn Sink) -> Result<(), Error> {

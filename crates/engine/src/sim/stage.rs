@@ -10,6 +10,8 @@ use iogauge_core::Error;
 use iogauge_core::evidence::Usage;
 use iogauge_core::workload::{EngineKind, Poll};
 
+use iogauge_host::Access;
+
 use super::disk::Disk;
 use crate::backend::{Backend, Buffers, Completion, Op, Wait};
 use crate::board::NEVER;
@@ -150,6 +152,10 @@ impl Site for World {
 
     fn now_ns(&self) -> u64 {
         self.clock.get()
+    }
+
+    fn bypass_cache(&self, _: &Spot) -> Access {
+        Access { direct: true, ..Access::default() }
     }
 
     fn usage(&self) -> Usage {

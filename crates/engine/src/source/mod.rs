@@ -1,13 +1,24 @@
-//! What a worker's operations are.
+//! What a worker's operations are, and what data they carry.
 
 mod pattern;
+mod picker;
 mod scan;
+mod tree;
 
+use std::sync::Arc;
+
+use iogauge_core::workload::OpKind;
 pub use pattern::Pattern;
 pub use scan::Scan;
+pub use tree::{TreeOps, TreeShape, TreeState};
 
 use crate::backend::Op;
+use crate::layout::Spot;
 use crate::payload::Payload;
+use crate::verify::Ledger;
+
+/// A verified operation that meets another in flight seeks elsewhere this often, then waits.
+const RESEEKS: u32 = 16;
 
 #[derive(Debug)]
 pub enum Ops {
@@ -15,27 +26,109 @@ pub enum Ops {
     Pattern(Pattern),
     /// Each block or file once.
     Scan(Scan),
+    Tree(TreeOps),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Next {
+    Ready,
+    /// What the operation needs is taken by another in flight.
+    Blocked,
+    Finished,
 }
 
 #[derive(Debug)]
 pub struct Source {
-    pub ops: Ops,
-    pub payload: Payload,
+    ops: Ops,
+    payload: Payload,
+    ledger: Option<Arc<Ledger>>,
+    /// A verified operation that is waiting for its blocks.
+    held: Option<Op>,
 }
 
 impl Source {
-    /// `None` when there is nothing more to do.
+    pub fn new(ops: Ops, spot: &Spot) -> Self {
+        let payload = Payload::new(&spot.content, spot.region.bytes(), spot.data.salt);
+        Source { ops, payload, ledger: spot.data.ledger.clone(), held: None }
+    }
+
+    /// The time since the start, which moves the hot set.
     #[inline(always)]
-    pub fn next(&mut self) -> Option<Op> {
+    pub fn set_time(&mut self, elapsed_ns: u64) {
         match &mut self.ops {
-            Ops::Pattern(pattern) => Some(pattern.next()),
-            Ops::Scan(scan) => scan.next(),
+            Ops::Pattern(pattern) => pattern.picker.set_time(elapsed_ns),
+            Ops::Tree(tree) => tree.picker.set_time(elapsed_ns),
+            Ops::Scan(_) => {}
         }
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self, op: &mut Op) -> Next {
+        match (&mut self.ops, &self.ledger) {
+            (Ops::Pattern(pattern), None) => {
+                pattern.next(op);
+                Next::Ready
+            }
+            _ => self.next_with_care(op),
+        }
+    }
+
+    fn next_with_care(&mut self, op: &mut Op) -> Next {
+        let next = match (self.held.take(), &mut self.ops) {
+            (Some(held), _) => Some(held),
+            (None, Ops::Tree(tree)) => return tree.next(op),
+            (None, Ops::Scan(scan)) => scan.next(self.ledger.as_deref()),
+            (None, Ops::Pattern(pattern)) => {
+                pattern.next(op);
+                Some(*op)
+            }
+        };
+        let Some(next) = next else { return Next::Finished };
+        *op = if next.kind == OpKind::Flush { self.flush(next.file) } else { next };
+        let Some(ledger) = &self.ledger else { return Next::Ready };
+        // Overlapping writes have no defined outcome, so verified ones never overlap in flight.
+        let mut reseeks = 0..RESEEKS;
+        while !ledger.reserve(op) {
+            if reseeks.next().is_none()
+                || !matches!(&mut self.ops, Ops::Pattern(pattern) if pattern.has_sought())
+            {
+                self.held = Some(*op);
+                return Next::Blocked;
+            }
+            if let Ops::Pattern(pattern) = &mut self.ops {
+                pattern.place(op, true);
+            }
+        }
+        Next::Ready
+    }
+
+    /// A flush of one file, marked with the writes that it will make durable.
+    pub fn flush(&self, file: u32) -> Op {
+        Op { grain: self.ledger.as_ref().map_or(0, |ledger| ledger.epoch()), ..Op::flush(file) }
     }
 
     /// Makes the data for a write.
     #[inline]
-    pub fn fill(&mut self, _op: &Op, buffer: &mut [u8]) {
-        self.payload.fill(buffer);
+    pub fn fill(&mut self, op: &Op, buffer: &mut [u8]) {
+        match &self.ledger {
+            Some(ledger) => ledger.stamp(op, buffer),
+            None => self.payload.fill(buffer),
+        }
+    }
+
+    /// Whether `completed` has anything to do.
+    #[inline(always)]
+    pub fn follows_up(&self) -> bool {
+        self.ledger.is_some() || matches!(self.ops, Ops::Tree(_))
+    }
+
+    /// An operation has succeeded.
+    pub fn completed(&mut self, op: &Op, buffer: &[u8]) {
+        if let Ops::Tree(tree) = &mut self.ops {
+            tree.completed(op);
+        }
+        if let Some(ledger) = &self.ledger {
+            ledger.completed(op, buffer);
+        }
     }
 }

@@ -4,6 +4,7 @@ use iogauge_core::workload::{OpKind, Stream};
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::picker::Picker;
 use crate::backend::Op;
 use crate::layout::Region;
 
@@ -28,12 +29,13 @@ pub struct Pattern {
     rng: Xoshiro256PlusPlus,
     region: Region,
     file_grains: u64,
-    /// A seek lands on one of `steps` places, `step_grains` apart.
-    steps: u64,
+    /// A seek lands on one of its places, which are `step_grains` apart.
+    pub(super) picker: Picker,
     step_grains: u64,
     /// The grains that the cursor moves in.
     lane: (u64, u64),
     cursor: u64,
+    sought: bool,
 }
 
 impl Pattern {
@@ -66,38 +68,50 @@ impl Pattern {
             rng: SeedableRng::seed_from_u64(seed),
             region,
             file_grains: region.file_bytes / region.grain_bytes,
-            steps: region.grains() / step_grains,
+            picker: Picker::new(stream, region.grains() / step_grains),
             step_grains,
             lane: if seeks { (0, region.grains()) } else { (edge(worker), edge(worker + 1)) },
             cursor: edge(worker),
+            sought: false,
         }
     }
 
     #[inline(always)]
-    pub fn next(&mut self) -> Op {
-        let draw = if self.is_plain { 0 } else { self.rng.next_u64() };
-        // Counting instead of searching leaves the processor no branch to mispredict.
-        let others = &self.entries[..self.entries.len() - 1];
-        let entry =
-            self.entries[others.iter().filter(|entry| draw >> 32 >= entry.chosen_below).count()];
-        let grains = u64::from(entry.grains);
-        let (file, within) =
-            if draw % ALWAYS < entry.seeks_below { self.seek(grains) } else { self.go_on(grains) };
-        let grain = file * self.file_grains + within;
-        self.cursor = grain + grains;
-        Op {
-            kind: entry.kind,
-            file: file as u32,
-            offset: self.region.start_bytes + within * self.region.grain_bytes,
-            bytes: entry.bytes,
-            grain,
-            grains: entry.grains,
-        }
+    pub fn next(&mut self, op: &mut Op) {
+        let (entry, draw) = match self.entries.split_last() {
+            Some((_, others)) if !self.is_plain => {
+                let draw = self.rng.next_u64();
+                // Counting instead of searching leaves the processor no branch to mispredict.
+                (
+                    &self.entries
+                        [others.iter().filter(|entry| draw >> 32 >= entry.chosen_below).count()],
+                    draw % ALWAYS,
+                )
+            }
+            _ => (&self.entries[0], 0),
+        };
+        (op.kind, op.bytes, op.grains) = (entry.kind, entry.bytes, entry.grains);
+        self.place(op, draw < entry.seeks_below);
+    }
+
+    /// Decides where an operation of a given size goes.
+    #[inline(always)]
+    pub fn place(&mut self, op: &mut Op, seeks: bool) {
+        let grains = u64::from(op.grains);
+        let (file, within) = if seeks { self.seek(grains) } else { self.go_on(grains) };
+        (op.file, op.grain) = (file as u32, file * self.file_grains + within);
+        op.offset = self.region.start_bytes + within * self.region.grain_bytes;
+        (self.cursor, self.sought) = (op.grain + grains, seeks);
+    }
+
+    /// Whether the last operation was a seek.
+    pub fn has_sought(&self) -> bool {
+        self.sought
     }
 
     #[inline(always)]
     fn seek(&mut self, grains: u64) -> (u64, u64) {
-        let step = ((u128::from(self.rng.next_u64()) * u128::from(self.steps)) >> 64) as u64;
+        let step = self.picker.pick(&mut self.rng);
         let (file, within) = self.locate(step * self.step_grains);
         (file, within.min(self.file_grains - grains))
     }

@@ -104,7 +104,7 @@ fn trap_36_a_hung_operation_is_named_and_counted() {
         &run,
         "stalls",
         Fail,
-        &[&iogauge_core::units::grouped(offset), "has not completed after 19"],
+        &[&format!("offset {offset} "), "has not completed after 19"],
     );
     assert_eq!((run.status, run.ops.total.unfinished), (Status::Failed, 1));
     assert_eq!(run.ops.total.latency_ns.max, Some(9_000_000_000));

@@ -2,7 +2,10 @@
 #![cfg(test)]
 
 mod checks;
+mod hot_spots;
+mod integrity;
 mod offsets;
+mod streams;
 mod timing;
 
 use iogauge_core::result::{Run, Verdict};

@@ -10,7 +10,7 @@ use iogauge_core::Refusal;
 use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, SeekFrom, StatxFlags};
 use rustix::io::Errno;
 
-use crate::{Access, Identity};
+use crate::{Access, Fingerprint, Identity};
 
 /// The system call behind [`flush`].
 pub const FLUSH_CALL: &str = "fdatasync";
@@ -72,6 +72,28 @@ pub fn identity_of(metadata: &Metadata) -> Identity {
     }
 }
 
+pub fn fingerprint(file: &File) -> io::Result<Fingerprint> {
+    let metadata = file.metadata()?;
+    let Identity::Device(number) = identity_of(&metadata) else {
+        return Ok(Fingerprint(format!("{} {:?}", metadata.ino(), metadata.created().ok())));
+    };
+    let marks = [
+        "size",
+        "start",
+        "serial",
+        "wwid",
+        "device/wwid",
+        "device/serial",
+        "../device/wwid",
+        "dm/uuid",
+        "loop/backing_file",
+    ];
+    let read = |mark| {
+        super::read_trimmed(format!("/sys/dev/block/{}/{mark}", major_minor(number)).as_ref())
+    };
+    Ok(Fingerprint(format!("{number} {:?}", marks.map(read))))
+}
+
 /// Follows links.
 pub fn identity_at(path: &Path) -> io::Result<Identity> {
     path.metadata().map(|metadata| identity_of(&metadata))
@@ -104,6 +126,29 @@ pub fn write_at(file: &File, buffer: &[u8], offset: u64) -> io::Result<usize> {
 
 pub fn flush(file: &File) -> io::Result<()> {
     file.sync_data()
+}
+
+/// Flushes all that is unwritten on the file system that holds `path`.
+pub fn flush_file_system(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(File::open(path)?)?)
+}
+
+/// Discards a range of a device, or punches a hole in a file.
+pub fn trim(file: &File, offset: u64, bytes: u64) -> io::Result<()> {
+    const BLKDISCARD: u32 = 0x1277;
+    if !file.metadata()?.file_type().is_block_device() {
+        return Ok(rustix::fs::fallocate(
+            file,
+            FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
+            offset,
+            bytes,
+        )?);
+    }
+    // SAFETY: the kernel reads two 64-bit numbers, which outlive the call.
+    match unsafe { libc::ioctl(file.as_raw_fd(), BLKDISCARD as _, [offset, bytes].as_ptr()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// Drops the file's clean pages from the page cache, where the system allows.

@@ -1,0 +1,50 @@
+//! The built-in workloads.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn every_preset_runs_scaled_down_and_leaves_nothing() {
+    let bench = Bench::new();
+    let listed = bench.run("presets --json").exits(0).json();
+    assert_eq!(listed["presets"].as_array().unwrap().len(), 13);
+    for name in
+        listed["presets"].as_array().unwrap().iter().map(|preset| preset["name"].as_str().unwrap())
+    {
+        let users = if name == "vdi" { " --users 100" } else { "" };
+        let ran = bench.run(&format!(
+            "run t -w {name} --size 16MiB --depth 2 --warmup 0 --duration 500ms --json{users}"
+        ));
+        // Whether this machine meets a preset's objectives is not the question.
+        assert!(matches!(ran.code, Some(0 | 3)), "{name}: {}", ran.stderr);
+        let result = ran.result();
+        let moved = |run: &serde_json::Value| {
+            run["total"]["ops"].as_u64() > Some(0) || run["total"]["unfinished"].as_u64() > Some(0)
+        };
+        assert!(
+            result["status"] == "complete" && result["runs"].as_array().unwrap().iter().any(moved),
+            "{name}"
+        );
+        assert!(bench.list("t").is_empty(), "{name}");
+    }
+}
+
+#[test]
+fn a_printed_preset_is_the_same_workload() {
+    let bench = Bench::new();
+    bench.write("mine.toml", bench.run("presets exchange").exits(0).stdout);
+    let test_of = |name: &str| {
+        bench.run(&format!("run t -w {name} --size 8MiB --dry-run --json")).exits(0).json()["tests"]
+            [0]
+        .take()
+    };
+    let test = test_of("mine.toml");
+    assert_eq!(test, test_of("exchange"));
+    assert_eq!(test["slo"], json!(["database.read.mean<20ms", "log.write.mean<10ms"]));
+    assert_eq!(
+        test["streams"][1]["follow"],
+        json!({"stream": "database", "op": "write", "ratio": 0.32})
+    );
+    bench.run("run t -w exchang").refuses(&["did you mean `exchange`"]);
+}

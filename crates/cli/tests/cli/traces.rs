@@ -1,0 +1,71 @@
+//! What really reaches a loop device, by the kernel's own trace.
+
+use iogauge_rigs::{Loop, Request, Trace};
+
+use crate::support::*;
+
+const SIZE_MIB: u64 = 100;
+
+fn traced(flags: &str) -> Vec<Request> {
+    let (_alone, device) = (alone(), Loop::new(SIZE_MIB).unwrap());
+    let trace = Trace::start(&device).unwrap();
+    Bench::new().measure(&format!("run {0} --overwrite {0} --warmup 0 {flags}", device.path));
+    trace.requests_of("iogauge-").unwrap()
+}
+
+#[track_caller]
+fn assert_pct(hits: usize, of: usize, truth: f64) {
+    let pct = 100.0 * hits as f64 / of as f64;
+    assert!(of >= 5000 && (pct - truth).abs() < 2.0, "{pct}% of {of}, not {truth}%");
+}
+
+fn within(requests: &[Request], from_pct: u64, to_pct: u64) -> usize {
+    requests
+        .iter()
+        .filter(|request| (from_pct..to_pct).contains(&(request.offset * 100 / (SIZE_MIB << 20))))
+        .count()
+}
+
+#[test]
+#[ignore = "needs root, loop devices and tracefs"]
+fn the_mix_and_the_randomness_arrive() {
+    let requests = traced(
+        "--mix read:32k:47:25,write:8k:43:25,write:4k:10:25 --rate 5000 --duration 3 --seed 1",
+    );
+    for (kind, bytes, pct) in [('R', 32_768, 47.0), ('W', 8192, 43.0), ('W', 4096, 10.0)] {
+        assert_pct(
+            requests
+                .iter()
+                .filter(|request| (request.kind, request.bytes) == (kind, bytes))
+                .count(),
+            requests.len(),
+            pct,
+        );
+    }
+    let seeks =
+        requests.windows(2).filter(|pair| pair[1].offset != pair[0].offset + pair[0].bytes).count();
+    assert_pct(seeks, requests.len(), 25.0);
+}
+
+#[test]
+#[ignore = "needs root, loop devices and tracefs"]
+fn the_hot_set_arrives_and_drifts() {
+    let still = traced("--skew 90/10 --rate 5000 --duration 2 --seed 1");
+    assert_pct(within(&still, 0, 10), still.len(), 90.0);
+    // In the last 2 s of 6, the hot tenth starts between 40% and 60%.
+    let drifting = traced("--skew 90/10 --drift 10%/s --rate 5000 --duration 6 --seed 1");
+    let late: Vec<Request> =
+        drifting.iter().filter(|request| request.at_s - drifting[0].at_s > 4.0).copied().collect();
+    assert_pct(within(&late, 0, 10), late.len(), 1.1);
+    assert_pct(within(&late, 39, 75), late.len(), 92.9);
+}
+
+#[test]
+#[ignore = "needs root, loop devices and tracefs"]
+fn a_trim_arrives_as_a_discard() {
+    let requests = traced("--mix trim:64k:100 --rate 200 --duration 1");
+    assert!(
+        !requests.is_empty()
+            && requests.iter().all(|request| (request.kind, request.bytes) == ('D', 65_536))
+    );
+}

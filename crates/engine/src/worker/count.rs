@@ -1,0 +1,114 @@
+//! The worker's second half: from completions to counts and free slots.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use iogauge_core::evidence::Pause;
+use iogauge_core::workload::OpKind;
+
+use super::{PAUSE_NS, Slot, State};
+use crate::backend::{Backend, Completion, Op};
+use crate::board::{NEVER, Page};
+
+/// Completions of one kind from one batch. They took the same time, so they are counted at once.
+#[derive(Debug, Clone, Copy)]
+struct Alike {
+    kind: OpKind,
+    submitted_ns: u64,
+    ops: u64,
+    bytes: u64,
+}
+
+impl<B: Backend> State<B> {
+    /// Lets the source check what was read, and release what it had reserved.
+    pub(super) fn follow_up(&mut self, done: &[Completion]) {
+        for &Completion { slot, result } in done {
+            let op = &self.slots[slot as usize].op;
+            if result == op.bytes as i32 {
+                self.source.completed(op, self.backend.buffers().get(slot, op.bytes));
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn count(&mut self, done: &[Completion], page: &mut Page) {
+        let (paced, measuring) = (self.schedule.is_paced(), self.orders.measuring.load(Relaxed));
+        let (was_free, is_plain) =
+            (self.free.len(), self.flush_every == 0 && self.retries.is_none());
+        let mut alike = Alike { kind: OpKind::Read, submitted_ns: NEVER, ops: 0, bytes: 0 };
+        for &Completion { slot, result } in done {
+            let place = &self.slots[slot as usize];
+            let Op { kind, bytes, .. } = place.op;
+            if result != bytes as i32 {
+                self.fail(slot, result, page);
+                continue;
+            }
+            self.board.flights[slot as usize].clear();
+            if (kind, place.submitted_ns) != (alike.kind, alike.submitted_ns) {
+                self.record(alike, page);
+                alike = Alike { kind, submitted_ns: place.submitted_ns, ops: 0, bytes: 0 };
+            }
+            (alike.ops, alike.bytes) = (alike.ops + 1, alike.bytes + u64::from(bytes));
+            if paced {
+                page.kinds[kind as usize].latency.record(self.now_ns - place.due_ns, 1);
+            }
+            if let (true, Some(footprint)) = (measuring, &mut self.footprint) {
+                footprint.touch(place.op.grain, place.op.grains);
+            }
+            if is_plain || !self.stays_busy(slot, page) {
+                self.free.push(slot);
+            }
+        }
+        self.record(alike, page);
+        page.depth_ns += std::mem::take(&mut self.depth_ns);
+        if was_free == 0 {
+            self.room_since_ns = self.now_ns;
+        }
+        self.schedule.freed(self.free.len() - was_free, self.now_ns);
+        if alike.ops > 0 {
+            self.end_quiet(page);
+        }
+    }
+
+    #[inline(always)]
+    fn record(&self, alike: Alike, page: &mut Page) {
+        if alike.ops > 0 {
+            let counts = &mut page.kinds[alike.kind as usize];
+            counts.bytes += alike.bytes;
+            counts.service.record(self.now_ns - alike.submitted_ns, alike.ops);
+            self.board.ops[alike.kind as usize].add(alike.ops);
+            self.board.bytes.add(alike.bytes);
+        }
+    }
+
+    /// Turns a write's slot into the flush that is due after it, and times the two as a commit.
+    fn stays_busy(&mut self, slot: u32, page: &mut Page) -> bool {
+        self.recovered(slot, page);
+        let place = &mut self.slots[slot as usize];
+        let Some(unflushed) = self.unflushed.get_mut(place.op.file as usize) else { return false };
+        if place.op.kind == OpKind::Flush {
+            let commit = &mut page.kinds[OpKind::Commit as usize];
+            commit.latency.record(self.now_ns - place.commit_ns.0, 1);
+            commit.service.record(self.now_ns - place.commit_ns.1, 1);
+        }
+        *unflushed += u32::from(place.op.kind == OpKind::Write);
+        if *unflushed < self.flush_every || self.ending {
+            return false;
+        }
+        *unflushed = 0;
+        let (op, commit_ns) =
+            (self.source.flush(place.op.file), (place.due_ns, place.submitted_ns));
+        *place = Slot { op, due_ns: NEVER, submitted_ns: 0, commit_ns };
+        self.batch.push(slot);
+        true
+    }
+
+    #[inline(always)]
+    fn end_quiet(&mut self, page: &mut Page) {
+        let since_ns = self.board.quiet_since_ns.get();
+        let duration_ns = self.now_ns.saturating_sub(since_ns);
+        if duration_ns >= PAUSE_NS {
+            page.add_pause(Pause { start_ns: since_ns - self.start_ns, duration_ns, errors: 0 });
+        }
+        self.board.quiet_since_ns.set(if self.in_flight() > 0 { self.now_ns } else { NEVER });
+    }
+}
