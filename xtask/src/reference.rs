@@ -3,16 +3,17 @@
 use std::fs;
 
 use anyhow::Result;
-use iogauge_core::result::Outcome;
+use iogauge_core::result::{Comparisons, Outcome};
 use iogauge_core::runner::PlanDocument;
 use iogauge_core::workload::{Form, KEYS};
 
-fn files() -> Result<[(&'static str, String); 3]> {
+fn files() -> Result<[(&'static str, String); 4]> {
     let schema =
         |schema: schemars::Schema| serde_json::to_string_pretty(&schema).map(|text| text + "\n");
     Ok([
         ("docs/keys.md", keys()),
         ("docs/schema/result.json", schema(schemars::schema_for!(Outcome))?),
+        ("docs/schema/comparison.json", schema(schemars::schema_for!(Comparisons))?),
         ("docs/schema/plan.json", schema(schemars::schema_for!(PlanDocument))?),
     ])
 }

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, Parser, Subcommand};
-use iogauge_core::workload::Key;
+use iogauge_core::units::parse_pct;
+use iogauge_core::workload::{Axis, Key, LAYOUT_KEYS};
 use iogauge_core::{Place, Refusal};
+use iogauge_study::Metric;
 
 use crate::key_flags::{AllKeys, KeyFlags, QuickKeys};
 
@@ -32,6 +34,21 @@ pub enum Command {
         after_help = "Example: iogauge run /mnt/data --block-size 8KiB --read 70 --rate 2000 --slo 'p99<5ms'"
     )]
     Run(Run),
+    /// Runs every combination of some values, repeated and interleaved, and finds the sweet spot
+    #[command(
+        after_help = "Example: iogauge sweep /mnt/data --vary depth=1,4,16,64 --vary read=0,100"
+    )]
+    Sweep(Sweep),
+    /// Finds the highest rate, or number of users, that meets the objectives
+    #[command(
+        after_help = "Example: iogauge capacity /mnt/data --block-size 8KiB --read 70 --slo 'p99<5ms'"
+    )]
+    Capacity(Capacity),
+    /// Says whether after is better than before, worse, equivalent or undecided
+    #[command(
+        after_help = "Example: iogauge run . --repeat 8 --label old; ...; iogauge compare old new"
+    )]
+    Compare(Compare),
     /// Checks the data of a --verify run again, say after a reboot or a failover. Only reads
     #[command(
         after_help = "Example: iogauge run /mnt/data --read 50 --verify --keep; reboot; iogauge verify /mnt/data"
@@ -88,6 +105,102 @@ pub struct Run {
 }
 
 #[derive(Debug, Args)]
+pub struct Sweep {
+    /// An axis: a workload key, STREAM.KEY, `target`, or a layout key. The first values are the baseline
+    #[arg(long, value_name = "KEY=A,B,...")]
+    pub vary: Vec<String>,
+    /// Goes on with the unfinished sweep of the same command
+    #[arg(long, value_name = "RESULT", num_args = 0..=1, default_missing_value = "latest")]
+    pub resume: Option<String>,
+    /// Lets the experiment file's set-up and tear-down commands run
+    #[arg(long)]
+    pub allow_commands: bool,
+    #[command(flatten)]
+    pub table: Tabling,
+    #[command(flatten)]
+    pub run: Run,
+    #[command(flatten)]
+    pub layout: Layout,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Layout, built on the targets as spare disks")]
+pub struct Layout {
+    /// How many of them to use. Default: all
+    #[arg(long, value_name = "N")]
+    disks: Option<String>,
+    /// md, lvm or btrfs. Default: the first of those that this machine has
+    #[arg(long, value_name = "KIND")]
+    stripe: Option<String>,
+    /// The stripe's chunk size. Default: 64KiB
+    #[arg(long, value_name = "SIZE")]
+    chunk: Option<String>,
+    /// ext4, xfs or none. Default: ext4
+    #[arg(long, value_name = "KIND")]
+    fs: Option<String>,
+    /// The file system's unit of allocation. Default: 4KiB
+    #[arg(long, value_name = "SIZE")]
+    cluster_size: Option<String>,
+}
+
+impl Layout {
+    /// The flags that were given, as axes of one value.
+    pub fn axes(&self) -> Vec<Axis> {
+        let axis = |(name, value): (&str, &Option<String>)| {
+            let value = value.clone()?;
+            Some(Axis {
+                name: name.to_owned(),
+                place: Place::Flag(format!("--{name} {value}")),
+                values: vec![value],
+                is_custom: false,
+            })
+        };
+        LAYOUT_KEYS
+            .into_iter()
+            .zip([&self.disks, &self.stripe, &self.chunk, &self.fs, &self.cluster_size])
+            .filter_map(axis)
+            .collect()
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Tabling {
+    /// What the rows are compared on. Default: iops; throughput if sizes vary; mean if paced
+    #[arg(long, value_parser = metric)]
+    pub metric: Option<Metric>,
+    #[command(flatten)]
+    pub margin: Margin,
+}
+
+#[derive(Debug, Args)]
+pub struct Margin {
+    /// A change within this many percent is too small to matter
+    #[arg(long = "margin", value_name = "PERCENT", default_value = "5", value_parser = |text: &str| parse_pct(text).map_err(|r| r.cause))]
+    pub pct: f64,
+}
+
+#[derive(Debug, Args)]
+pub struct Capacity {
+    /// Total time, with preparation. --duration sets the length of each probe instead of it
+    #[arg(long, value_name = "TIME", default_value = "5m")]
+    pub budget: String,
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(Debug, Args)]
+pub struct Compare {
+    /// A path, an id, `latest`, or a label, which stands for all results that have it
+    pub before: String,
+    /// The same
+    pub after: String,
+    #[command(flatten)]
+    pub margin: Margin,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Debug, Args)]
 pub struct Verify {
     /// The directory, file or device that the run wrote to
     pub target: PathBuf,
@@ -111,6 +224,11 @@ pub struct Report {
     /// A path, an id, a label, or `latest`
     #[arg(id = "result", value_name = "RESULT", default_value = "latest")]
     pub names: Vec<String>,
+    /// Groups the runs by these labels, from --tag or a sweep. A label as RESULT is then all that have it
+    #[arg(long, value_name = "KEY,...", value_delimiter = ',')]
+    pub by: Vec<String>,
+    #[command(flatten)]
+    pub table: Tabling,
     #[command(flatten)]
     pub output: Output,
 }
@@ -179,12 +297,19 @@ pub struct Output {
     /// Gives the evidence of the checks that passed, too
     #[arg(short, long)]
     pub verbose: bool,
-    /// Exits 3 if a check fails
+    /// Exits 3 if a check fails, or a comparison is undecided
     #[arg(long)]
     pub strict: bool,
     /// The folder of saved results. Default: IOGAUGE_RESULTS, or the platform's data directory
     #[arg(long, value_name = "DIR")]
     pub results: Option<PathBuf>,
+}
+
+fn metric(name: &str) -> Result<Metric, String> {
+    Metric::ALL
+        .into_iter()
+        .find(|metric| metric.name() == name)
+        .ok_or_else(|| format!("use one of {}", Metric::ALL.map(Metric::name).join(", ")))
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

@@ -39,18 +39,26 @@ impl Outputs {
         })
     }
 
+    pub fn deliver_result(&self, outcome: &Outcome) -> Result<(), Error> {
+        self.deliver(outcome, |style| result_text(outcome, style))
+    }
+
     /// Tries every output, even after one has failed.
-    pub fn deliver(&self, outcome: &Outcome) -> Result<(), Error> {
+    pub fn deliver(
+        &self,
+        document: &impl serde::Serialize,
+        text: impl Fn(Style) -> String,
+    ) -> Result<(), Error> {
         let printed = match self.json {
-            true => console::print_json(outcome),
-            false => console::print(&result_text(outcome, console::style(self.verbose))),
+            true => console::print_json(document),
+            false => console::print(&text(console::style(self.verbose))),
         };
         let written = self.files.iter().map(|(path, format)| {
             let write = |out: &mut dyn Write| match format {
-                Format::Json => console::write_json(out, outcome),
-                Format::Text => out.write_all(
-                    result_text(outcome, Style { verbose: true, ..Style::default() }).as_bytes(),
-                ),
+                Format::Json => console::write_json(out, document),
+                Format::Text => {
+                    out.write_all(text(Style { verbose: true, ..Style::default() }).as_bytes())
+                }
             };
             replace(path, write)
                 .map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))

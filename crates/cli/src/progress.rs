@@ -18,6 +18,8 @@ pub struct Progress {
     /// The number of the present run, and of all runs.
     pub runs: (usize, usize),
     title: String,
+    /// The varied values of the present run.
+    varied: String,
     duration_s: Option<f64>,
     measured_s: f64,
     last_plain: Instant,
@@ -31,6 +33,7 @@ impl Progress {
             on_screen,
             runs: (0, runs),
             title: String::new(),
+            varied: String::new(),
             duration_s: None,
             measured_s: 0.0,
             last_plain: Instant::now(),
@@ -49,6 +52,11 @@ impl Progress {
         }
     }
 
+    pub fn next_run(&mut self, varied: &crate::session::Labels) {
+        self.runs.0 += 1;
+        self.varied = varied.iter().map(|(axis, value)| format!(" {axis}={value}")).collect();
+    }
+
     pub fn clear(&self) {
         if self.on_screen {
             console::raw("\r\x1b[K");
@@ -56,7 +64,7 @@ impl Progress {
     }
 
     pub fn finished(&self, run: &Run) {
-        if !self.on_screen && self.runs.1 > 1 {
+        if !self.on_screen && self.runs.1 != 1 {
             console::say(&format!("{}: {}", self.title, iogauge_report::summary(run)));
         }
     }
@@ -99,8 +107,11 @@ impl Sink for Progress {
                 } else {
                     String::new()
                 };
-                (self.title, self.duration_s, self.measured_s) =
-                    (format!("{count}{}", setup.test.name), setup.test.duration_s, 0.0);
+                (self.title, self.duration_s, self.measured_s) = (
+                    format!("{count}{}{}", setup.test.name, self.varied),
+                    setup.test.duration_s,
+                    0.0,
+                );
                 self.last_plain = Instant::now();
                 self.status(&format!("{}: started", self.title), self.runs.1 == 1);
             }

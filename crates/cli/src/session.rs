@@ -1,4 +1,4 @@
-//! A measuring command from plan to saved result.
+//! A measuring command from its first run to its saved result.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,28 +18,36 @@ use crate::progress::Progress;
 use crate::store::{Journal, Store};
 use crate::{Exit, console, interrupt};
 
-const MAX_RUNS: u64 = 100_000;
-
-/// What a command wants measured.
-#[derive(Debug)]
-pub struct Request {
-    pub tests: Vec<Test>,
-    pub options: DiskOptions,
-    /// Files that `--out` may not replace, besides the targets.
-    pub inputs: Vec<PathBuf>,
-    pub notes: Vec<String>,
-}
+pub type Labels = BTreeMap<String, String>;
 
 impl Measuring {
     pub fn disk_options(&self, targets: Vec<PathBuf>) -> DiskOptions {
         let consent = Consent { overwrite: self.overwrite.clone(), erase: self.erase.clone() };
         DiskOptions { targets, consent, keep: self.keep, ..DiskOptions::default() }
     }
+
+    /// `inputs` are the files that `--out` may not replace, besides the targets.
+    pub fn outputs(&self, options: &DiskOptions, inputs: &[PathBuf]) -> Result<Outputs, Refusal> {
+        let bound = options.bindings.iter().map(|(_, path)| path);
+        Outputs::new(
+            &self.output,
+            &Vec::from_iter(options.targets.iter().chain(bound).chain(inputs).cloned()),
+        )
+    }
+
+    pub fn show_plan(&self, plan: PlanDocument) -> Result<Exit, Error> {
+        match self.output.json {
+            true => console::print_json(&plan)?,
+            false => console::print(&iogauge_report::plan_text(&plan, console::style(false)))?,
+        }
+        Ok(Exit::Done)
+    }
 }
 
 /// Shows events, and journals them.
-struct Recorder {
-    progress: Progress,
+#[derive(Debug)]
+pub struct Recorder {
+    pub progress: Progress,
     journal: Journal,
 }
 
@@ -50,67 +58,119 @@ impl Sink for Recorder {
     }
 }
 
-pub fn measure(request: Request, args: &Measuring) -> Result<Exit, Error> {
-    let Request { tests, options, mut inputs, notes } = request;
-    let runs: u64 = tests.iter().map(|test| u64::from(test.repeat)).sum();
-    if runs > MAX_RUNS {
-        return Err(Refusal::new(
-            format!("{runs} runs is past the limit of 100,000"),
-            "lower `repeat`",
-        )
-        .into());
-    }
-    inputs.extend(
-        options.targets.iter().chain(options.bindings.iter().map(|(_, path)| path)).cloned(),
-    );
-    let outputs = Outputs::new(&args.output, &inputs)?;
-    let mut runner = DiskRunner::new(options);
-    let mut plan = runner.plan(&tests)?;
-    plan.notes.extend(notes);
-    if args.dry_run {
-        return show_plan(plan, args);
+#[derive(Debug)]
+pub struct Session {
+    pub outcome: Outcome,
+    pub recorder: Recorder,
+    pub cancel: Cancel,
+    store: Store,
+    outputs: Outputs,
+    tags: Labels,
+    strict: bool,
+}
+
+impl Session {
+    /// `runs` is how many there will be in all; zero if that is not known.
+    pub fn open(
+        args: &Measuring,
+        outputs: Outputs,
+        outcome: Outcome,
+        runs: usize,
+    ) -> Result<Session, Refusal> {
+        iogauge_host::process::survive_file_size_limit();
+        let cancel = interrupt::listen();
+        let store = Store::for_saving(args.output.results.as_deref())?;
+        let recorder =
+            Recorder { journal: store.journal(&outcome)?, progress: Progress::new(runs) };
+        let tags = args.naming.tag.iter().cloned().collect();
+        Ok(Session { outcome, recorder, cancel, store, outputs, tags, strict: args.output.strict })
     }
 
-    iogauge_host::process::survive_file_size_limit();
-    let cancel = interrupt::listen();
-    let store = Store::for_saving(args.output.results.as_deref())?;
-    runner.save_states_in(store.state_dir());
-    let targets = plan.targets.into_iter().map(|planned| planned.target).collect();
-    let (mut outcome, labels) =
-        (opening(&args.naming, targets), args.naming.tag.iter().cloned().collect());
-    outcome.notes = plan.notes;
-    let mut recorder = Recorder {
-        journal: store.journal(&outcome, &labels)?,
-        progress: Progress::new(runs as usize),
-    };
-    let ended = run_all(&mut runner, &mut outcome, &labels, &mut recorder, &cancel);
-    let Recorder { mut progress, journal } = recorder;
-    progress.clear();
-    match ended {
-        Err(refusal @ Error::Refused(_)) if outcome.runs.is_empty() => {
-            journal.discard();
-            return runner.teardown(&mut progress).and(Err(refusal));
-        }
-        Err(Error::Interrupted) => outcome.status = Status::Interrupted,
-        Err(Error::Refused(refusal)) => {
-            (outcome.status, outcome.error) = (Status::Failed, Some(refusal.cause))
-        }
-        Err(Error::Failed(why)) => (outcome.status, outcome.error) = (Status::Failed, Some(why)),
-        Ok(()) => {
-            outcome.status =
-                outcome.runs.iter().map(|run| run.status).max().unwrap_or(Status::Complete)
-        }
+    pub fn prepare(&mut self, runner: &mut DiskRunner) -> Result<Plan, Error> {
+        runner.save_states_in(self.store.state_dir());
+        let plan = runner.prepare(&mut self.recorder, &self.cancel)?;
+        self.outcome.learn_from(&plan);
+        Ok(plan)
     }
 
-    // The result comes before tidying up, which can block on storage that is in trouble.
-    let exit = exit_for(&outcome, args.output.strict);
-    let published = publish(outcome, &store, Some(journal), &outputs);
-    match (exit, published.and(runner.teardown(&mut progress))) {
-        (Exit::Interrupted, Err(error)) => {
-            console::say(&error.to_string());
-            Ok(Exit::Interrupted)
+    /// Makes run number `round` of a test. `varied` are the values that a sweep gave it.
+    pub fn run(
+        &mut self,
+        runner: &mut dyn Runner,
+        test: &Test,
+        round: u32,
+        varied: Labels,
+    ) -> Result<&Run, Error> {
+        if self.cancel.is_requested() {
+            return Err(Error::Interrupted);
         }
-        (exit, finished) => finished.map(|()| exit),
+        // A fresh seed stays small enough for tools that read JSON numbers as floats.
+        let seed =
+            test.seed.map_or_else(|| fresh_number() >> 32, |seed| seed.wrapping_add(round.into()));
+        self.recorder.progress.next_run(&varied);
+        let (labels, varied) = self.labelled(varied);
+        self.recorder.journal.label(&labels, &varied);
+        let run = Run {
+            varied,
+            ..runner.run(test, seed, &mut self.recorder, &self.cancel)?.assess(labels)
+        };
+        self.recorder.progress.finished(&run);
+        self.outcome.runs.push(run);
+        Ok(&self.outcome.runs[self.outcome.runs.len() - 1])
+    }
+
+    /// Records that a test could not be run.
+    pub fn skip(&mut self, test: &Test, varied: Labels, why: String) {
+        let (labels, varied) = self.labelled(varied);
+        let run = Run {
+            name: test.name.clone(),
+            status: Status::Failed,
+            error: Some(why),
+            labels,
+            varied,
+            test: test.clone(),
+            ..Run::default()
+        };
+        self.recorder.journal.skipped(&run);
+        self.outcome.runs.push(run);
+    }
+
+    fn labelled(&self, varied: Labels) -> (Labels, Vec<String>) {
+        let names = varied.keys().cloned().collect();
+        (self.tags.clone().into_iter().chain(varied).collect(), names)
+    }
+
+    /// Saves and shows the result, and only then tidies up, which can block on troubled storage.
+    pub fn close(
+        self,
+        ended: Result<(), Error>,
+        tidy: impl FnOnce(&mut dyn Sink) -> Result<(), Error>,
+    ) -> Result<Exit, Error> {
+        let Session { mut outcome, recorder: Recorder { mut progress, journal }, .. } = self;
+        progress.clear();
+        match ended {
+            Err(refusal @ Error::Refused(_)) if outcome.runs.is_empty() => {
+                journal.discard();
+                return tidy(&mut progress).and(Err(refusal));
+            }
+            Err(Error::Interrupted) => outcome.status = Status::Interrupted,
+            Err(error) => {
+                (outcome.status, outcome.error) = (Status::Failed, Some(error.in_a_line()))
+            }
+            Ok(()) => {
+                outcome.status =
+                    outcome.runs.iter().map(|run| run.status).max().unwrap_or(Status::Complete)
+            }
+        }
+        let exit = exit_for(&outcome, self.strict);
+        let published = publish(outcome, &self.store, Some(journal), &self.outputs);
+        match (exit, published.and(tidy(&mut progress))) {
+            (Exit::Interrupted, Err(error)) => {
+                console::say(&error.to_string());
+                Ok(Exit::Interrupted)
+            }
+            (exit, finished) => finished.map(|()| exit),
+        }
     }
 }
 
@@ -123,21 +183,13 @@ pub fn publish(
 ) -> Result<(), Error> {
     let outcome = Arc::new(outcome);
     let saved = store.save(&outcome, journal);
-    let delivered = outputs.deliver(&outcome);
+    let delivered = outputs.deliver_result(&outcome);
     if let Some(error) =
         outcome.error.as_ref().or(outcome.runs.iter().find_map(|run| run.error.as_ref()))
     {
         console::error(&iogauge_core::text::printable(error));
     }
     saved.map(|path| console::say(&format!("Saved as {}", path.display()))).and(delivered)
-}
-
-fn show_plan(plan: Plan, args: &Measuring) -> Result<Exit, Error> {
-    match args.output.json {
-        true => console::print_json(&PlanDocument::from(plan))?,
-        false => console::print(&iogauge_report::plan_text(&plan, console::style(false)))?,
-    }
-    Ok(Exit::Done)
 }
 
 /// A result with no runs yet.
@@ -160,46 +212,20 @@ pub fn opening(naming: &Naming, targets: Vec<Target>) -> Outcome {
     }
 }
 
-/// Repeats go round by round, so that a drifting disk affects all tests alike.
-fn run_all(
-    runner: &mut dyn Runner,
-    outcome: &mut Outcome,
-    labels: &BTreeMap<String, String>,
-    recorder: &mut Recorder,
-    cancel: &Cancel,
-) -> Result<(), Error> {
-    let plan = runner.prepare(recorder, cancel)?;
-    let news: Vec<String> =
-        plan.notes.into_iter().filter(|note| !outcome.notes.contains(note)).collect();
-    outcome.notes.extend(news);
-    for round in 0..plan.tests.iter().map(|test| test.repeat).max().unwrap_or(0) {
-        for test in plan.tests.iter().filter(|test| round < test.repeat) {
-            if cancel.is_requested() {
-                return Err(Error::Interrupted);
-            }
-            // A fresh seed stays small enough for tools that read JSON numbers as floats.
-            let seed = test
-                .seed
-                .map_or_else(|| fresh_number() >> 32, |seed| seed.wrapping_add(round.into()));
-            recorder.progress.runs.0 += 1;
-            let run = runner.run(test, seed, recorder, cancel)?.assess(labels.clone());
-            recorder.progress.finished(&run);
-            let goes_on = run.status == Status::Complete;
-            outcome.runs.push(run);
-            if !goes_on {
-                return Ok(());
-            }
-        }
-    }
-    Ok(())
-}
-
 pub fn exit_for(outcome: &Outcome, strict: bool) -> Exit {
-    let falls_short = |run: &Run| run.has_missed_objective() || (strict && run.has_failed_check());
+    // A search misses its objectives on purpose; only finding no load at all is a miss.
+    let missed = match &outcome.capacity {
+        Some(capacity) => capacity.iops.is_none(),
+        None => outcome.runs.iter().any(Run::has_missed_objective),
+    };
     match outcome.status {
         Status::Interrupted => Exit::Interrupted,
         Status::Failed => Exit::Failed,
-        Status::Complete if outcome.runs.iter().any(falls_short) => Exit::Missed,
+        Status::Complete
+            if missed || (strict && outcome.decisive_runs().any(Run::has_failed_check)) =>
+        {
+            Exit::Missed
+        }
         Status::Complete => Exit::Done,
     }
 }

@@ -60,3 +60,13 @@ pub enum Error {
     #[error("interrupted")]
     Interrupted,
 }
+
+impl Error {
+    /// For a result, where a refusal has no room for its place.
+    pub fn in_a_line(&self) -> String {
+        match self {
+            Error::Refused(refusal) => format!("{}; {}", refusal.cause, refusal.fix),
+            other => other.to_string(),
+        }
+    }
+}

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::environment::Target;
 use crate::evidence::{Ending, Evidence, Sample, Setup};
-use crate::stats::{AUTO_DURATION_S, AUTO_WARMUP_S};
+use crate::stats::AUTO_DURATION_S;
 use crate::workload::Test;
 use crate::{Error, Refusal};
 
@@ -84,6 +84,8 @@ pub struct Plan {
     pub tests: Vec<Test>,
     /// The most memory that one test's I/O buffers take.
     pub buffer_bytes: u64,
+    /// What would be run to build layouts and take them down.
+    pub commands: Vec<String>,
     /// Whatever differs from what was asked, and why.
     pub notes: Vec<String>,
 }
@@ -104,7 +106,7 @@ impl Plan {
     /// The shortest and longest time that the tests take, without preparation.
     pub fn time_s(&self) -> (f64, f64) {
         self.tests.iter().fold((0.0, 0.0), |(least, most), test| {
-            let warmup = test.warmup_s.map_or(AUTO_WARMUP_S, |s| (s, s));
+            let warmup = test.warmup_range_s();
             let duration = test.duration_s.map_or(AUTO_DURATION_S, |s| (s, s));
             let runs = f64::from(test.repeat);
             (least + runs * (warmup.0 + duration.0), most + runs * (warmup.1 + duration.1))
@@ -120,12 +122,20 @@ pub struct PlanDocument {
     pub version: u32,
     /// The least and the most time that the tests take, without preparation.
     pub time_s: (f64, f64),
+    /// Null for a search, which decides as it goes.
+    pub runs: Option<u64>,
     #[serde(flatten)]
     pub plan: Plan,
 }
 
 impl From<Plan> for PlanDocument {
     fn from(plan: Plan) -> Self {
-        PlanDocument { format: "iogauge-plan".to_owned(), version: 1, time_s: plan.time_s(), plan }
+        PlanDocument {
+            format: "iogauge-plan".to_owned(),
+            version: 1,
+            time_s: plan.time_s(),
+            runs: Some(plan.tests.iter().map(|test| u64::from(test.repeat)).sum()),
+            plan,
+        }
     }
 }

@@ -199,6 +199,15 @@ pub fn show_seconds(seconds: f64) -> String {
     }
 }
 
+/// The least and the most that something takes, for reading.
+pub fn show_time_range((least_s, most_s): (f64, f64)) -> String {
+    match least_s {
+        _ if least_s == most_s => show_seconds(most_s),
+        0.0 => format!("up to {}", show_seconds(most_s)),
+        _ => format!("{} to {}", show_seconds(least_s), show_seconds(most_s)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

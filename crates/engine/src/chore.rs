@@ -4,8 +4,9 @@ use iogauge_core::Error;
 use iogauge_core::runner::{Cancel, Event, Sink};
 use iogauge_core::workload::{EngineKind, OpKind, Poll};
 
+use crate::data::Library;
 use crate::job::{Job, Team};
-use crate::layout::Spot;
+use crate::layout::{Placed, Spot};
 use crate::stage::{Patience, Site, TICK_NS};
 
 /// How a chore went wrong.
@@ -19,6 +20,15 @@ pub enum Trouble {
 impl From<Error> for Trouble {
     fn from(error: Error) -> Self {
         Trouble::Error(error)
+    }
+}
+
+impl Trouble {
+    pub fn into_error(self) -> Error {
+        match self {
+            Trouble::Error(error) => error,
+            Trouble::Hung(hung) => Error::Failed(format!("the storage hung: {hung}")),
+        }
     }
 }
 
@@ -83,4 +93,29 @@ pub fn flush(
 ) -> Result<(), Trouble> {
     let chore = Chore { what, engine: EngineKind::Threads, total_bytes: 0, enough: None };
     chore.run(site, Team::for_scan(OpKind::Flush, spots, 0), sink, cancel).map(drop)
+}
+
+/// Writes each working set over from end to end, until it has had `passes` passes.
+pub fn precondition(
+    site: &dyn Site,
+    placed: &Placed,
+    library: &mut Library,
+    sink: &mut dyn Sink,
+    cancel: &Cancel,
+) -> Result<(), Trouble> {
+    let passes = if placed.test.engine == EngineKind::Null { 0 } else { placed.test.precondition };
+    for pass in 1..=passes {
+        let spots: Vec<Spot> =
+            placed.spots.iter().filter(|spot| library.needs_pass(spot, pass)).cloned().collect();
+        let (what, total_bytes) = (
+            format!("Preconditioning, pass {pass} of {passes}"),
+            spots.iter().map(|spot| spot.region.bytes()).sum(),
+        );
+        if !spots.is_empty() {
+            let chore = Chore { what: &what, engine: EngineKind::Auto, total_bytes, enough: None };
+            chore.run(site, Team::for_scan(OpKind::Write, spots.clone(), 0), sink, cancel)?;
+            flush(site, "Flushing", spots, sink, cancel)?;
+        }
+    }
+    Ok(())
 }

@@ -81,32 +81,50 @@ impl Data {
 
 /// A runner's data, by target and key.
 #[derive(Debug, Default)]
-pub struct Library(BTreeMap<(usize, String), Data>);
+pub struct Library {
+    data: BTreeMap<(usize, String), Data>,
+    /// Preconditioning passes made, by the data's salt and the range.
+    passes: BTreeMap<(u64, u64, u64), u32>,
+}
 
 impl Library {
     pub fn put(&mut self, spot: &Spot, data: Data) {
-        self.0.insert((spot.target, spot.data_key.clone()), data);
+        self.data.insert((spot.target, spot.data_key.clone()), data);
     }
 
     pub fn has(&self, spot: &Spot) -> bool {
-        self.0.contains_key(&(spot.target, spot.data_key.clone()))
+        self.data.contains_key(&(spot.target, spot.data_key.clone()))
     }
 
     /// Gives each spot its data, which is fresh the first time.
     pub fn attach(&mut self, spots: &mut [Spot]) {
         for spot in spots {
             spot.data = self
-                .0
+                .data
                 .entry((spot.target, spot.data_key.clone()))
                 .or_insert_with(|| Data::fresh(spot))
                 .clone();
         }
     }
 
-    /// Forgets the other data in a file or device that `spots` are about to write to.
-    pub fn forget_others(&mut self, target: usize, spots: &[Spot]) {
-        self.0.retain(|(at, key), _| {
-            *at != target || spots.iter().any(|spot| spot.target == target && spot.data_key == *key)
-        });
+    /// Counts one more preconditioning pass over a spot, unless it has had `wanted` already.
+    pub fn needs_pass(&mut self, spot: &Spot, wanted: u32) -> bool {
+        let made = self
+            .passes
+            .entry((spot.data.salt, spot.region.start_bytes, spot.region.file_bytes))
+            .or_default();
+        (*made < wanted).then(|| *made += 1).is_some()
+    }
+
+    /// Forgets the other verified data that a spot in a file or device is about to write over.
+    pub fn forget_under(&mut self, spot: &Spot) {
+        let is_under = |data: &Data| {
+            data.salt != spot.data.salt
+                && data
+                    .ledger
+                    .as_ref()
+                    .is_some_and(|ledger| ledger.terms.region.overlaps(&spot.region))
+        };
+        self.data.retain(|(target, _), data| *target != spot.target || !is_under(data));
     }
 }

@@ -33,7 +33,7 @@ impl Region {
         self.bytes() / self.grain_bytes
     }
 
-    fn overlaps(&self, other: &Region) -> bool {
+    pub fn overlaps(&self, other: &Region) -> bool {
         self.start_bytes < other.start_bytes + other.file_bytes
             && other.start_bytes < self.start_bytes + self.file_bytes
     }
@@ -112,6 +112,7 @@ impl Layout {
                 (0..test.streams.len()).filter(|&at| targets_of[at].contains(&target)).collect();
             self.place_on(target, &here, &mut placed)?;
         }
+        placed.spots.iter_mut().for_each(|spot| spot.access.write |= test.precondition > 0);
         placed.spots.sort_by_key(|spot| (spot.stream, spot.target));
         for spot in placed.spots.iter().rev() {
             placed.test.streams[spot.stream].size_bytes = Some(spot.region.bytes());

@@ -3,8 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use iogauge_core::evidence::{Evidence, Pause, Sample, Tally, Usage};
+use iogauge_core::result::SteadyState;
 use iogauge_core::runner::{Cancel, Event, Sink};
 use iogauge_core::stats::{AUTO_DURATION_S, AUTO_WARMUP_S, Series, has_settled, is_precise};
+use iogauge_core::stats::{STEADY_ROUNDS, is_steady};
 use iogauge_core::units::{NS_PER_S, nanos};
 use iogauge_core::workload::{OpKind, Stream};
 
@@ -45,8 +47,7 @@ impl<'a> Supervisor<'a> {
         evidence: &'a mut Evidence,
     ) -> Self {
         let test = &evidence.setup.test;
-        let longest_s =
-            test.warmup_s.unwrap_or(AUTO_WARMUP_S.1) + test.duration_s.unwrap_or(AUTO_DURATION_S.1);
+        let longest_s = test.warmup_range_s().1 + test.duration_s.unwrap_or(AUTO_DURATION_S.1);
         let wide_interval_ns =
             (longest_s as u64).saturating_sub(FINE_INTERVALS).div_ceil(FINE_INTERVALS) * NS_PER_S;
         let start_ns = stage.start_ns();
@@ -73,11 +74,30 @@ impl<'a> Supervisor<'a> {
     pub fn run(mut self, cancel: &Cancel) -> (u64, Usage) {
         let test = &self.evidence.setup.test;
         let (warmup_s, duration_s) = (test.warmup_s, test.duration_s);
-        if warmup_s == Some(0.0) || self.phase(true, warmup_s, cancel) {
+        let warmed_up = match test.steady_round_s {
+            Some(round_s) => self.rounds(round_s, cancel),
+            None => warmup_s == Some(0.0) || self.phase(true, warmup_s, cancel),
+        };
+        if warmed_up {
             self.team.orders.measuring.store(true, Relaxed);
             self.phase(false, duration_s, cancel);
         }
         self.sampled
+    }
+
+    /// Warms up under the SNIA rule. Returns whether the rounds ran to their end.
+    fn rounds(&mut self, round_s: u64, cancel: &Cancel) -> bool {
+        let (mut state, mut goes_on) = (SteadyState::default(), true);
+        while goes_on && !state.reached && state.rounds_iops.len() < STEADY_ROUNDS.1 {
+            let before = self.ticked;
+            goes_on = self.phase(true, Some(round_s as f64), cancel);
+            let iops =
+                (self.ticked.1 - before.1) as f64 * 1e9 / (self.ticked.0 - before.0).max(1) as f64;
+            state.rounds_iops.extend(goes_on.then_some(iops));
+            state.reached = is_steady(&state.rounds_iops);
+        }
+        self.evidence.ending.steady_state = Some(state);
+        goes_on
     }
 
     /// Returns whether the phase ran to its end.

@@ -76,6 +76,23 @@ pub fn authorize_writes(
     Ok(Hold { _claim: Some(claim) })
 }
 
+/// Takes back a device that was lent to another tool, under the same rules. What that tool left
+/// on it has been wiped, so a signature now is somebody else's.
+pub fn reclaim(system: &System, device: &Inspected) -> Result<Hold, Refusal> {
+    let now = system.inspect(&device.path)?;
+    if now.target != device.target {
+        return Err(Refusal::new(
+            format!("{} is no longer the disk that it was", device.target.path),
+            "check which disk has which name now",
+        ));
+    }
+    authorize_writes(
+        system,
+        &now,
+        &Consent { overwrite: vec![now.path.clone()], erase: Vec::new() },
+    )
+}
+
 fn check_signature(target: &Inspected, consent: &Consent) -> Result<(), Refusal> {
     let path = &target.target.path;
     let found = file::open(&target.path, Access::default()).and_then(|device| {

@@ -15,9 +15,9 @@ compile_error!("iogauge runs on Linux only");
 
 use std::path::PathBuf;
 
-pub use guard::{Consent, Hold, authorize_writes};
+pub use guard::{Consent, Hold, authorize_writes, reclaim};
 use iogauge_core::environment::Target;
-pub use os::{Meter, Pages, System, ThreadClock, file, process};
+pub use os::{Meter, Pages, System, ThreadClock, file, layout, process};
 
 /// What a path names, whatever the alias.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,6 +29,12 @@ pub enum Identity {
 /// What stays the same about a file or device when it is mounted or attached again.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fingerprint(String);
+
+impl std::fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 /// A path that exists, and what is known about the storage behind it.
 #[derive(Debug, Clone)]

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use iogauge_core::result::{Breakdown, Outcome, Run, Stats, Status, Verdict};
+use iogauge_core::result::{Outcome, Run, Status, Verdict};
 use iogauge_core::stats::mean_interval;
 use iogauge_core::text::counted;
 use iogauge_core::units::{show_ns, show_number, show_throughput};
+
+use crate::studies::{capacity_conclusion, table_conclusion};
 
 /// The runs of each test, in order of first appearance.
 pub fn by_test(runs: &[Run]) -> Vec<Vec<&Run>> {
@@ -30,19 +32,9 @@ pub fn repeated_iops(runs: &[&Run]) -> Option<(f64, f64)> {
     (mean > 0.0).then(|| (mean, 100.0 * half / mean))
 }
 
-/// The figures whose latency speaks for a load. Where each write is flushed, that is the commit.
-pub fn felt(ops: &Breakdown) -> (&'static str, &Stats) {
-    match ops.other.get("commit") {
-        Some(commit) if !ops.read.is_used() && commit.ops * 10 > ops.write.ops * 9 => {
-            ("commit latency", commit)
-        }
-        _ => ("latency", &ops.total),
-    }
-}
-
 /// One run in a line: `502 IOPS (1.96 MiB/s), mean latency 31.8 ms, p99 100 ms`.
 pub fn summary(run: &Run) -> String {
-    let (total, (name, felt)) = (&run.ops.total, felt(&run.ops));
+    let (total, (name, felt)) = (&run.ops.total, run.ops.felt());
     let others: f64 = run
         .ops
         .other
@@ -68,7 +60,7 @@ pub fn summary(run: &Run) -> String {
 }
 
 pub fn conclusion(outcome: &Outcome) -> String {
-    let measured: Vec<&Run> = outcome.runs.iter().filter(|run| run.duration_s > 0.0).collect();
+    let measured: Vec<&Run> = outcome.decisive_runs().filter(|run| run.duration_s > 0.0).collect();
     let mut sentences = Vec::from_iter(ending(outcome));
     if measured.is_empty() {
         sentences.extend(match outcome.runs.first().and_then(|run| run.integrity.as_ref()) {
@@ -96,8 +88,12 @@ pub fn conclusion(outcome: &Outcome) -> String {
         sentences
             .push(format!("Do not take these figures at face value: {} failed.", named(&failed)));
     }
-    sentences.extend(objectives(&measured));
-    sentences.push(overview(&measured).unwrap_or_else(|| figures(outcome)));
+    sentences.extend(objectives(&measured).filter(|_| outcome.capacity.is_none()));
+    match (&outcome.capacity, &outcome.tables[..]) {
+        (Some(capacity), _) => sentences.push(capacity_conclusion(outcome, capacity)),
+        (None, []) => sentences.push(overview(&measured).unwrap_or_else(|| figures(outcome))),
+        (None, tables) => sentences.extend(tables.iter().take(3).map(table_conclusion)),
+    }
     match (failed.len(), warned.len(), unknown.len()) {
         (0, 0, 0) => sentences.push("Every check passed.".into()),
         (0, 0, _) => {
@@ -131,6 +127,9 @@ fn ending(outcome: &Outcome) -> Option<String> {
         Status::Interrupted => {
             Some(format!("The test was interrupted, so this result is partial{cause}."))
         }
+        Status::Failed if outcome.error.is_none() && !outcome.tables.is_empty() => {
+            Some("Some combinations failed; the reasons are below the table.".to_owned())
+        }
         Status::Failed => Some(format!("The test failed{cause}.")),
     }
 }
@@ -162,21 +161,18 @@ fn figures(outcome: &Outcome) -> String {
             counted(tests.len() as u64, "test")
         );
     };
-    let load = match &runs[0].test.streams[..] {
-        [stream] => stream.describe(),
-        streams => format!("{} at once", counted(streams.len() as u64, "stream")),
-    };
+    let load = runs[0].test.describe();
     match repeated_iops(runs) {
         Some((iops, half_pct)) => {
             let means: Vec<f64> =
-                runs.iter().filter_map(|run| felt(&run.ops).1.latency_ns.mean).collect();
+                runs.iter().filter_map(|run| run.ops.felt().1.latency_ns.mean).collect();
             let latency = show_ns(means.iter().sum::<f64>() / means.len().max(1) as f64);
             format!(
                 "Over {} runs of {load}, the result was {} IOPS ±{}%, mean {} {latency}.",
                 runs.len(),
                 show_number(iops),
                 show_number(half_pct),
-                felt(&runs[0].ops).0
+                runs[0].ops.felt().0
             )
         }
         None => format!("With {load}, the result was {}.", summary(runs[0])),
@@ -192,7 +188,7 @@ fn overview(runs: &[&Run]) -> Option<String> {
     };
     let rate = |name| mean_of(name, |run| run.ops.total.bytes_per_s).map(show_throughput);
     let iops = |name| mean_of(name, |run| run.ops.total.iops).map(show_number);
-    let latency = |name| mean_of(name, |run| felt(&run.ops).1.latency_ns.mean).map(show_ns);
+    let latency = |name| mean_of(name, |run| run.ops.felt().1.latency_ns.mean).map(show_ns);
     let writes =
         rate("sequential-write-1MiB-depth8").map(|rate| format!(" and writes them at {rate}"));
     let mut parts = vec![format!(

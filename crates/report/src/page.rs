@@ -1,5 +1,6 @@
 //! Text for a terminal. Everything passes through here, so users' text cannot steer it.
 
+use comfy_table::{CellAlignment, Table, presets};
 use iogauge_core::result::Verdict;
 use iogauge_core::text::printable;
 
@@ -81,6 +82,30 @@ impl Page {
         for (at, line) in self.wrap(text, Self::LABEL_WIDTH).iter().enumerate() {
             let label = format!("{:1$}", if at == 0 { label } else { "" }, Self::LABEL_WIDTH);
             self.text += &format!("{}{line}\n", self.paint(tone, &label));
+        }
+    }
+
+    /// A table whose first `named` columns, and those without a heading, are text; the rest are figures.
+    pub fn grid(&mut self, header: &[String], rows: &[Vec<String>], named: usize) {
+        let defused = |cells: &[String]| {
+            Vec::from_iter(cells.iter().map(|cell| printable(cell).into_owned()))
+        };
+        let mut table = Table::new();
+        table
+            .load_style(presets::NOTHING)
+            .set_header(defused(header))
+            .add_rows(rows.iter().map(|row| defused(row)));
+        for (at, column) in table.column_iter_mut().enumerate() {
+            let is_text = at < named || header.get(at).is_none_or(String::is_empty);
+            column.set_padding((if at == 0 { 0 } else { 2 }, 0));
+            column.set_cell_alignment(if is_text {
+                CellAlignment::Left
+            } else {
+                CellAlignment::Right
+            });
+        }
+        for (at, line) in table.lines().enumerate() {
+            self.line(if at == 0 { Tone::Bold } else { Tone::Plain }, line.trim_end());
         }
     }
 

@@ -1,20 +1,20 @@
 //! A plan as text.
 
 use iogauge_core::environment::{Target, TargetKind};
-use iogauge_core::runner::Plan;
+use iogauge_core::runner::PlanDocument;
 use iogauge_core::text::counted;
-use iogauge_core::units::{grouped, show_bytes, show_seconds};
+use iogauge_core::units::{grouped, show_bytes, show_time_range};
 use iogauge_core::workload::Test;
 
 use crate::page::{Page, Style, Tone};
 
-pub fn plan_text(plan: &Plan, style: Style) -> String {
-    let mut page = Page::new(style);
-    let time = match plan.time_s() {
-        (least, most) if least == most => show_seconds(least),
-        (least, most) => format!("{} to {}", show_seconds(least), show_seconds(most)),
-    };
-    let runs = counted(plan.tests.iter().map(|test| u64::from(test.repeat)).sum(), "run");
+pub fn plan_text(document: &PlanDocument, style: Style) -> String {
+    const LOADS_SHOWN: usize = 20;
+    let (mut page, plan) = (Page::new(style), &document.plan);
+    let (time, runs) = (
+        show_time_range(document.time_s),
+        document.runs.map_or("The search".to_owned(), |runs| counted(runs, "run")),
+    );
     let preparing = if plan.targets.iter().any(|planned| planned.files > 0) {
         ", after writing the test files"
     } else {
@@ -42,10 +42,20 @@ pub fn plan_text(plan: &Plan, style: Style) -> String {
         };
         page.item(tone, "Target", &format!("{}; {action}", target_line(&planned.target)));
     }
-    for test in &plan.tests {
-        load_lines(&mut page, test, plan.tests.len() > 1);
+    let mut tests: Vec<&Test> = plan.tests.iter().collect();
+    tests.dedup();
+    tests.iter().take(LOADS_SHOWN).for_each(|test| load_lines(&mut page, test, tests.len() > 1));
+    if tests.len() > LOADS_SHOWN {
+        page.item(Tone::Dim, "Load", &format!("and {} more", tests.len() - LOADS_SHOWN));
     }
-    page.item(Tone::Dim, "Memory", &format!("{} of I/O buffers", show_bytes(plan.buffer_bytes)));
+    if plan.buffer_bytes > 0 {
+        page.item(
+            Tone::Dim,
+            "Memory",
+            &format!("{} of I/O buffers", show_bytes(plan.buffer_bytes)),
+        );
+    }
+    plan.commands.iter().for_each(|command| page.line(Tone::Plain, &format!("$ {command}")));
     plan.notes.iter().for_each(|note| page.item(Tone::Dim, "Note", note));
     page.finish()
 }

@@ -1,11 +1,9 @@
 //! The table of figures.
 
-use comfy_table::{CellAlignment, Table, presets};
 use iogauge_core::result::{Breakdown, Run, Spread, Stats};
-use iogauge_core::text::printable;
 use iogauge_core::units::{show_ns, show_number, show_throughput};
 
-use crate::conclusion::{by_test, felt, repeated_iops};
+use crate::conclusion::{by_test, repeated_iops};
 use crate::page::{Page, Tone};
 
 /// The name, IOPS, its interval and the throughput; then the latency columns.
@@ -31,24 +29,14 @@ pub fn write(page: &mut Page, runs: &[Run]) {
     }
     let latencies: &[&str] =
         if rows.detailed { &["Mean", "p50", "p99", "p99.9", "Max"] } else { &["Mean", "p99"] };
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(["", "IOPS", "95%", "Throughput"].iter().chain(latencies));
-    table.add_rows(&rows.rows);
-    for (at, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((if at == 0 { 0 } else { 2 }, 0));
-        column.set_cell_alignment(if at == 0 { CellAlignment::Left } else { CellAlignment::Right });
-    }
-    for (at, line) in table.lines().enumerate() {
-        page.line(if at == 0 { Tone::Bold } else { Tone::Plain }, line.trim_end());
-    }
+    let header = ["", "IOPS", "95%", "Throughput"].iter().chain(latencies);
+    page.grid(&Vec::from_iter(header.map(ToString::to_string)), &rows.rows, 1);
     if rows.rows.iter().flat_map(|row| &row[1..]).any(|cell| cell.starts_with('~')) {
         page.line(Tone::Dim, "~ Fewer than ten samples lie beyond this percentile.");
     }
 }
 
-fn interval(half_pct: f64) -> String {
+pub fn interval(half_pct: f64) -> String {
     if half_pct < 9.95 {
         format!("±{:.1}%", half_pct.max(0.1))
     } else {
@@ -63,7 +51,7 @@ impl Rows {
             .zip(run.ops.total.iops)
             .map(|((_, high), iops)| interval(100.0 * (high / iops - 1.0)));
         let name = if self.detailed { "total" } else { &run.name };
-        let felt = felt(&run.ops).1;
+        let felt = run.ops.felt().1;
         self.push(name, Some(&run.ops.total), half_pct, &felt.latency_ns);
         if self.detailed && run.test.streams.iter().any(|stream| stream.is_paced()) {
             self.push("  service time", None, None, &felt.service_ns);
@@ -86,7 +74,7 @@ impl Rows {
     }
 
     fn part(&mut self, name: &str, ops: &Breakdown) {
-        self.push(&format!("  {name}"), Some(&ops.total), None, &felt(ops).1.latency_ns);
+        self.push(&format!("  {name}"), Some(&ops.total), None, &ops.felt().1.latency_ns);
         if self.detailed {
             self.kinds("    ", ops);
         }
@@ -129,7 +117,7 @@ impl Rows {
             .and_then(|stats| stats.bytes_per_s)
             .map(show_throughput);
         let rates = [
-            Some(printable(name).into_owned()),
+            Some(name.to_owned()),
             stats.and_then(|stats| stats.iops).map(show_number),
             interval,
             throughput,

@@ -7,46 +7,69 @@ use iogauge_core::slo::Slo;
 use iogauge_core::text::counted;
 use iogauge_core::units::{show_bytes, show_ns, show_seconds};
 
-use crate::conclusion::{by_test, conclusion};
+use crate::conclusion::conclusion;
 use crate::page::{Page, Style, Tone};
-use crate::{plan, table};
+use crate::{plan, studies, table};
 
 pub fn result_text(outcome: &Outcome, style: Style) -> String {
     let mut page = Page::new(style);
     page.paragraph(Tone::Bold, &conclusion(outcome));
     page.gap();
-    if outcome.runs.iter().any(|run| run.duration_s > 0.0) {
+    if let Some(capacity) = &outcome.capacity {
+        studies::write_curve(&mut page, capacity);
+    } else if outcome.tables.is_empty() && outcome.runs.iter().any(|run| run.duration_s > 0.0) {
         table::write(&mut page, &outcome.runs);
         page.gap();
     }
-    objectives(&mut page, &outcome.runs);
-    checks(&mut page, &outcome.runs);
+    for table in &outcome.tables {
+        page.gap();
+        studies::write_table(&mut page, table);
+    }
+    let runs: Vec<&Run> = outcome.decisive_runs().collect();
+    objectives(&mut page, &runs);
+    checks(&mut page, &runs);
     page.gap();
     method(&mut page, outcome);
     page.finish()
 }
 
-fn objectives(page: &mut Page, runs: &[Run]) {
-    for run in runs {
-        for objective in &run.objectives {
-            let shown = objective
-                .value
-                .zip(Slo::parse(&objective.slo).ok())
-                .map(|(value, slo)| slo.show(value));
-            let of = if runs.len() > 1 { format!(" in {}", run.name) } else { String::new() };
-            let text =
-                format!("{}: {}{of}", objective.slo, shown.as_deref().unwrap_or("not measured"));
-            let (tone, label) =
-                if objective.met { (Tone::Green, "met") } else { (Tone::Red, "MISSED") };
-            page.item(tone, label, &text);
-        }
+/// A run's name, with the values that were varied.
+fn title(run: &Run) -> String {
+    let varied =
+        run.varied.iter().filter_map(|axis| Some(format!(" {axis}={}", run.labels.get(axis)?)));
+    format!("{}{}", run.name, varied.collect::<String>())
+}
+
+/// Each objective of each test once: a miss if any of its runs missed.
+fn objectives(page: &mut Page, runs: &[&Run]) {
+    let mut all: Vec<_> = runs
+        .iter()
+        .flat_map(|run| run.objectives.iter().map(|objective| (title(run), objective)))
+        .collect();
+    all.sort_by_key(|(_, objective)| objective.met);
+    let mut seen = BTreeSet::new();
+    for (title, objective) in
+        all.iter().filter(|(title, objective)| seen.insert((title, &objective.slo)))
+    {
+        let shown = objective
+            .value
+            .zip(Slo::parse(&objective.slo).ok())
+            .map(|(value, slo)| slo.show(value));
+        let of = if runs.len() > 1 { format!(" in a run of {title}") } else { String::new() };
+        let (tone, label) =
+            if objective.met { (Tone::Green, "met") } else { (Tone::Red, "MISSED") };
+        page.item(
+            tone,
+            label,
+            &format!("{}: {}{of}", objective.slo, shown.as_deref().unwrap_or("not measured")),
+        );
     }
 }
 
 /// Each check once, at its worst.
-fn checks(page: &mut Page, runs: &[Run]) {
+fn checks(page: &mut Page, runs: &[&Run]) {
     let mut all: Vec<(&Run, &Check)> =
-        runs.iter().flat_map(|run| run.checks.iter().map(move |check| (run, check))).collect();
+        runs.iter().flat_map(|&run| run.checks.iter().map(move |check| (run, check))).collect();
     all.sort_by_key(|(_, check)| std::cmp::Reverse(check.status));
     let (mut shown, mut passed) = (BTreeSet::new(), Vec::new());
     for &(run, check) in all.iter().filter(|(_, check)| shown.insert(&check.id)) {
@@ -66,8 +89,8 @@ fn checks(page: &mut Page, runs: &[Run]) {
             .count() as u64;
         let place = match (runs.len(), alike - 1) {
             (1, _) => String::new(),
-            (_, 0) => format!(", in {}", run.name),
-            (_, more) => format!(", in {} and {}", run.name, counted(more, "more run")),
+            (_, 0) => format!(", in {}", title(run)),
+            (_, more) => format!(", in {} and {}", title(run), counted(more, "more run")),
         };
         page.item(check.status.into(), label, &format!("{}{place}: {}", check.id, check.message));
     }
@@ -77,19 +100,40 @@ fn checks(page: &mut Page, runs: &[Run]) {
 }
 
 fn method(page: &mut Page, outcome: &Outcome) {
-    for target in &outcome.environment.targets {
-        page.item(Tone::Dim, "Target", &plan::target_line(target));
+    let mut lines = BTreeSet::new();
+    for line in outcome
+        .environment
+        .targets
+        .iter()
+        .map(plan::target_line)
+        .filter(|line| lines.insert(line.clone()))
+        .take(12)
+    {
+        page.item(Tone::Dim, "Target", &line);
     }
-    for runs in by_test(&outcome.runs) {
-        let test = &runs[0].test;
+    // Of a test that was varied, the first form stands for all.
+    let mut names = BTreeSet::new();
+    let baseline = |run: &&Run| {
+        outcome
+            .tables
+            .iter()
+            .filter_map(|table| Some(table.axes.iter().zip(&table.rows.first()?.values)))
+            .any(|mut row| row.all(|(axis, value)| run.labels.get(axis) == Some(value)))
+    };
+    let tests: Vec<&Run> = outcome
+        .decisive_runs()
+        .filter(baseline)
+        .chain(outcome.decisive_runs())
+        .filter(|run| names.insert(&run.name))
+        .collect();
+    for run in &tests {
         // A name that iogauge made up already says what the load is.
-        if test.streams.len() > 1 || outcome.runs.len() == 1 || !test.name.contains("-depth") {
-            plan::load_lines(page, test, outcome.runs.len() > runs.len());
+        if run.test.streams.len() > 1 || tests.len() == 1 || !run.name.contains("-depth") {
+            plan::load_lines(page, &run.test, tests.len() > 1);
         }
     }
-    if let [first, rest @ ..] = &outcome.runs[..]
-        && !first.test.streams.is_empty()
-    {
+    let measured: Vec<&Run> = outcome.runs.iter().filter(|run| !run.engine.is_empty()).collect();
+    if let [first, rest @ ..] = &measured[..] {
         page.item(Tone::Dim, "Method", &how(first, rest));
     }
     let mut seen = BTreeSet::new();
@@ -105,8 +149,8 @@ fn method(page: &mut Page, outcome: &Outcome) {
     page.item(Tone::Dim, "Result", &format!("{}{}", outcome.id, label.unwrap_or_default()));
 }
 
-fn how(first: &Run, rest: &[Run]) -> String {
-    let all = || std::iter::once(first).chain(rest);
+fn how(first: &Run, rest: &[&Run]) -> String {
+    let all = || std::iter::once(first).chain(rest.iter().copied());
     let engines = Vec::from_iter(all().map(|run| run.engine.as_str()).collect::<BTreeSet<_>>());
     let mut parts = vec![engines.join(" and ")];
     parts.extend(

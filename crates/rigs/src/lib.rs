@@ -2,6 +2,7 @@
 //! dropped, also after a panic. Raw writes can reach only loop devices made here.
 #![forbid(unsafe_code)]
 
+mod guest;
 mod trace;
 
 use std::ffi::OsStr;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+pub use guest::run_in_guest;
 use tempfile::{NamedTempFile, TempDir};
 pub use trace::{Request, Trace};
 

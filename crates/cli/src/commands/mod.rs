@@ -1,10 +1,13 @@
 //! One file for each command.
 
+mod capacity;
 mod clean;
+mod compare;
 mod presets;
 mod quick;
 mod report;
 mod run;
+mod sweep;
 mod verify;
 
 use clap::CommandFactory;
@@ -17,6 +20,9 @@ pub fn dispatch(command: Command) -> Result<Exit, Error> {
     match command {
         Command::Quick(args) => quick::quick(&args),
         Command::Run(args) => run::run(&args),
+        Command::Sweep(args) => sweep::sweep(&args),
+        Command::Capacity(args) => capacity::capacity(&args),
+        Command::Compare(args) => compare::compare(&args),
         Command::Verify(args) => verify::verify(&args),
         Command::Presets(args) => presets::presets(&args),
         Command::Report(args) => report::report(&args),

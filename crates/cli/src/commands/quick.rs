@@ -5,9 +5,9 @@ use iogauge_core::workload::{EngineKind, Workload};
 use iogauge_core::{Error, Place, Refusal};
 use iogauge_engine::Fit;
 
+use super::run::measure;
 use crate::Exit;
 use crate::args::Quick;
-use crate::session::{Request, measure};
 
 const WORKLOAD: &str = include_str!("quick.toml");
 /// Shares of the budget. The rest is for flushing, for draining queues and for tidying up.
@@ -23,11 +23,11 @@ pub fn quick(args: &Quick) -> Result<Exit, Error> {
     let budget_s = parse_seconds(budget).map_err(|refusal| refusal.at(place.clone()))?;
     let overrides = args.keys.overrides()?;
     let mut tests = Workload::parse("quick", WORKLOAD.as_bytes())?.tests(&overrides)?;
-    let mut notes = Vec::new();
+    let mut note = None;
     let is_null = tests.iter().all(|test| test.engine == EngineKind::Null);
     if !is_null && !args.target.is_dir() && args.measuring.overwrite.is_empty() {
         tests.retain(|test| !test.writes());
-        notes.push("The write tests are skipped: a file or device is only read, unless `--overwrite` names it.".to_owned());
+        note = Some("The write tests are skipped: a file or device is only read, unless `--overwrite` names it.".to_owned());
     }
 
     let runs: f64 = tests.iter().map(|test| f64::from(test.repeat)).sum();
@@ -51,5 +51,5 @@ pub fn quick(args: &Quick) -> Result<Exit, Error> {
     // A size that the user chose is not second-guessed unless they set a budget too.
     let fits = !overrides.has("size") || args.budget.is_some();
     options.fit = fits.then_some(Fit { prepare_s: budget_s * PREPARING });
-    measure(Request { tests, options, inputs: Vec::new(), notes }, &args.measuring)
+    measure(&tests, options, &[], note, &args.measuring)
 }

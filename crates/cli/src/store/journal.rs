@@ -1,7 +1,6 @@
 //! A line of JSON for each thing that happens, so that a killed run can still be read.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
@@ -9,19 +8,25 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 
 use iogauge_core::evidence::{Ending, Evidence, Sample, Setup};
-use iogauge_core::result::{Outcome, Status};
+use iogauge_core::result::{Outcome, Run, Status};
 use iogauge_core::runner::{Event, Sink};
 use serde::{Deserialize, Serialize};
 
-use crate::console;
+use crate::session::Labels;
+use crate::{console, outputs};
 
+pub const REBUILT: &str =
+    "Rebuilt from the journal of a command that was killed, or is still running.";
 /// How every journal begins.
 pub const OPENING: &[u8] = br#"{"opened":"#;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Entry<'a> {
-    Opened { result: Box<Cow<'a, Outcome>>, labels: Cow<'a, BTreeMap<String, String>> },
+    Opened(Box<Cow<'a, Outcome>>),
+    /// The labels of the next run, and which of them are varied.
+    Labelled(Cow<'a, Labels>, Cow<'a, [String]>),
+    Skipped(Box<Cow<'a, Run>>),
     Started(Box<Cow<'a, Setup>>),
     Interval(Box<Cow<'a, Sample>>),
     Ended(Cow<'a, Ending>),
@@ -41,17 +46,11 @@ fn line(entry: &Entry<'_>) -> io::Result<Vec<u8>> {
 }
 
 impl Journal {
-    pub fn create(
-        path: PathBuf,
-        opening: &Outcome,
-        labels: &BTreeMap<String, String>,
-    ) -> io::Result<Journal> {
-        let opened = line(&Entry::Opened {
-            result: Box::new(Cow::Borrowed(opening)),
-            labels: Cow::Borrowed(labels),
+    pub fn create(path: PathBuf, opening: &Outcome) -> io::Result<Journal> {
+        outputs::replace(&path, |out| {
+            console::write_json(out, &Entry::Opened(Box::new(Cow::Borrowed(opening))))
         })?;
-        let mut file = File::create_new(&path)?;
-        file.write_all(&opened).inspect_err(|_| drop(fs::remove_file(&path)))?;
+        let mut file = File::options().append(true).open(&path)?;
         let (lines, waiting) = channel::<Vec<u8>>();
         // Never flushed: that would load the disk under test. The page cache outlives a kill.
         let writer = std::thread::Builder::new().name("iogauge-journal".into()).spawn(move || {
@@ -60,6 +59,19 @@ impl Journal {
             }
         })?;
         Ok(Journal { path, lines, writer })
+    }
+
+    pub fn label(&self, labels: &Labels, varied: &[String]) {
+        self.add(&Entry::Labelled(Cow::Borrowed(labels), Cow::Borrowed(varied)));
+    }
+
+    pub fn skipped(&self, run: &Run) {
+        self.add(&Entry::Skipped(Box::new(Cow::Borrowed(run))));
+    }
+
+    fn add(&self, entry: &Entry<'_>) {
+        // The writer has said so already if it has stopped.
+        let _ = line(entry).map(|line| self.lines.send(line));
     }
 
     pub fn discard(self) {
@@ -77,8 +89,7 @@ impl Sink for Journal {
             Event::Ended(ending) => Entry::Ended(Cow::Borrowed(ending)),
             Event::Chore { .. } | Event::Second(_) | Event::Notice(_) => return,
         };
-        // The writer has said so already if it has stopped.
-        let _ = line(&entry).map(|line| self.lines.send(line));
+        self.add(&entry);
     }
 }
 
@@ -87,25 +98,28 @@ pub fn recover(journal: impl BufRead) -> Option<Outcome> {
     let mut entries = journal
         .split(b'\n')
         .map_while(|line| serde_json::from_slice::<Entry<'_>>(&line.ok()?).ok());
-    let Entry::Opened { result, labels } = entries.next()? else { return None };
-    let (mut outcome, mut open) = (result.into_owned(), None::<Evidence>);
+    let Entry::Opened(result) = entries.next()? else { return None };
+    let (mut outcome, mut open, mut labelled) =
+        (result.into_owned(), None::<Evidence>, (Labels::new(), Vec::new()));
+    let close = |open: Option<Evidence>, (labels, varied): (Labels, Vec<String>)| {
+        open.map(|evidence| Run { varied, ..evidence.assess(labels) })
+    };
     for entry in entries {
         match (entry, &mut open) {
-            (Entry::Started(setup), _) => {
-                let before = open.replace(Evidence::new(setup.into_owned()));
-                outcome
-                    .runs
-                    .extend(before.map(|evidence| evidence.assess(labels.clone().into_owned())));
+            (Entry::Labelled(labels, varied), _) => {
+                let before =
+                    std::mem::replace(&mut labelled, (labels.into_owned(), varied.into_owned()));
+                outcome.runs.extend(close(open.take(), before));
             }
+            (Entry::Skipped(run), _) => outcome.runs.push(run.into_owned()),
+            (Entry::Started(setup), None) => open = Some(Evidence::new(setup.into_owned())),
             (Entry::Interval(sample), Some(evidence)) => evidence.push(&sample),
             (Entry::Ended(ending), Some(evidence)) => evidence.ending = ending.into_owned(),
             _ => break,
         }
     }
-    outcome.runs.extend(open.map(|evidence| evidence.assess(labels.into_owned())));
+    outcome.runs.extend(close(open, labelled));
     outcome.status = Status::Interrupted;
-    outcome
-        .notes
-        .push("Rebuilt from the journal of a command that was killed, or is still running.".into());
+    outcome.notes.push(REBUILT.into());
     Some(outcome)
 }

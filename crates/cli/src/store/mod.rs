@@ -3,7 +3,6 @@
 mod journal;
 mod read;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -11,7 +10,7 @@ use std::{fs, io};
 
 use iogauge_core::result::Outcome;
 use iogauge_core::{Error, Refusal};
-pub use journal::Journal;
+pub use journal::{Journal, REBUILT};
 
 use crate::{console, outputs};
 
@@ -69,19 +68,17 @@ impl Store {
         self.dir.join("verify")
     }
 
-    pub fn journal(
-        &self,
-        opening: &Outcome,
-        labels: &BTreeMap<String, String>,
-    ) -> Result<Journal, Refusal> {
-        Journal::create(self.dir.join(format!("{}.journal", opening.id)), opening, labels).map_err(
-            |error| {
-                Refusal::new(
-                    format!("cannot write to the results folder {}: {error}", self.dir.display()),
-                    ELSEWHERE,
-                )
-            },
-        )
+    /// A resumed result's journal takes the place of what was saved of it.
+    pub fn journal(&self, opening: &Outcome) -> Result<Journal, Refusal> {
+        let path = self.dir.join(format!("{}.journal", opening.id));
+        let journal = Journal::create(path.clone(), opening).map_err(|error| {
+            Refusal::new(
+                format!("cannot write to the results folder {}: {error}", self.dir.display()),
+                ELSEWHERE,
+            )
+        })?;
+        let _ = fs::remove_file(path.with_extension("json"));
+        Ok(journal)
     }
 
     /// Saves the result in place of its journal. If the folder is full, or lies on the storage

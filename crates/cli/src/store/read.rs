@@ -19,25 +19,46 @@ struct Heading {
 }
 
 impl Store {
-    /// The result that `name` stands for, and its file: a path, an id, a label or `latest`.
+    /// The results that `name` stands for, oldest first, and their files. It is a path, an id,
+    /// `latest`, or a label that several may have.
+    pub fn find_all(&self, name: &str) -> Result<Vec<(Outcome, PathBuf)>, Refusal> {
+        let mut found = self.find_up_to(name, usize::MAX)?;
+        found.reverse();
+        Ok(found)
+    }
+
+    /// The same, but only the newest with a label.
     pub fn find(&self, name: &str) -> Result<(Outcome, PathBuf), Refusal> {
-        if Path::new(name).is_file() {
-            return Ok((read(Path::new(name))?, name.into()));
-        }
+        self.find_up_to(name, 1).map(|mut found| found.remove(0))
+    }
+
+    pub fn newest(&self, wanted: impl Fn(&Outcome) -> bool) -> Option<Outcome> {
+        self.newest_first().iter().filter_map(|path| read(path).ok()).find(wanted)
+    }
+
+    /// Never empty.
+    fn find_up_to(&self, name: &str, most: usize) -> Result<Vec<(Outcome, PathBuf)>, Refusal> {
         let files = self.newest_first();
         let by_id = files
             .iter()
             .find(|path| name == "latest" || path.file_stem().is_some_and(|id| id == name));
-        if let Some(path) = by_id {
-            return Ok((read(path)?, path.clone()));
+        if let Some(path) =
+            Some(Path::new(name)).filter(|path| path.is_file()).or(by_id.map(PathBuf::as_path))
+        {
+            return Ok(vec![(read(path)?, path.to_owned())]);
         }
-        let mut readable = files.into_iter().filter_map(|path| Some((read(&path).ok()?, path)));
-        readable.find(|(outcome, _)| outcome.label.as_deref() == Some(name)).ok_or_else(|| {
-            Refusal::new(
+        let readable = files.into_iter().filter_map(|path| Some((read(&path).ok()?, path)));
+        let found: Vec<_> = readable
+            .filter(|(outcome, _)| outcome.label.as_deref() == Some(name))
+            .take(most)
+            .collect();
+        if found.is_empty() {
+            return Err(Refusal::new(
                 format!("`{name}` is not a file, and matches no result in {}", self.dir.display()),
                 "give a path, an id, a label or `latest`; --results names another folder",
-            )
-        })
+            ));
+        }
+        Ok(found)
     }
 
     fn newest_first(&self) -> Vec<PathBuf> {
@@ -54,6 +75,7 @@ impl Store {
         let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(is_result).collect();
         // `json` sorts after `journal`, so a finished result wins over its own journal.
         files.sort_by(|a, b| b.cmp(a));
+        files.dedup_by(|a, b| a.file_stem() == b.file_stem());
         files
     }
 }

@@ -128,7 +128,7 @@ fn btrfs_and_overlay_are_followed_to_their_devices() {
 
 #[test]
 #[ignore = "needs root and loop devices"]
-fn the_cluster_size_is_recorded_and_missing_direct_io_refuses() {
+fn the_cluster_size_is_recorded_and_missing_direct_io_is_refused() {
     let (device, bench) = (Loop::new(256).unwrap(), Bench::new());
     let mount = device.mount("ext4", &["-b", "4096", "-O", "bigalloc", "-C", "65536"]).unwrap();
     let plan = bench.run(&format!("run {} {BRIEF} --dry-run --json", mount.path)).json();

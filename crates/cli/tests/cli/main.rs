@@ -3,10 +3,12 @@
 
 mod devices;
 mod guards;
+mod layouts;
 mod lifecycle;
 mod presets;
 mod refusals;
 mod runs;
+mod studies;
 mod support;
 mod traces;
 mod verify;

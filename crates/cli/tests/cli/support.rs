@@ -103,7 +103,7 @@ impl Bench {
                 .into_iter()
                 .rfind(|path| path.extension().is_some_and(|e| e == "journal"));
             journal.is_some_and(|path| {
-                fs::read_to_string(path).unwrap().matches('\n').count() >= intervals + 2
+                fs::read_to_string(path).unwrap().matches('\n').count() >= intervals + 3
             })
         });
         running

@@ -72,6 +72,7 @@ fn after_a_kill_unflushed_writes_may_be_new_and_flushed_ones_may_not_be_lost() {
     bench.run("verify t").exits(0).prints(&["intact", "old or new"]);
     fs::write(&bench.data_files()[0], old).unwrap();
     bench.run("verify t").exits(1).prints(&["stale block"]);
+    bench.run("run t --size 256KiB --verify --keep").refuses(&["`iogauge verify`"]);
 }
 
 #[test]
@@ -81,8 +82,15 @@ fn a_file_is_known_by_its_content_and_its_state_ends_when_it_is_overwritten() {
     bench.measure(&format!("run data --overwrite data {BRIEF} --read 0 --random 0 --verify"));
     fs::copy(bench.path("data"), bench.path("replica")).unwrap();
     bench.run("verify replica").exits(0).prints(&["intact"]);
-    bench.measure(&format!("run data --overwrite data {BRIEF} --read 0"));
-    bench.run("verify data").refuses(&["nothing to check"]);
+    bench.measure(&format!("run replica --overwrite replica {BRIEF} --read 0 --rate 20"));
+    bench.run("verify replica").refuses(&["nothing to check"]);
+
+    let write = |offset| {
+        bench.measure(&format!("run data --overwrite data {BRIEF} --size 4MiB --offset {offset} --read 0 --random 0 --verify"))
+    };
+    ["0", "4MiB"].into_iter().for_each(|offset| drop(write(offset)));
+    flip_bit(&bench.path("data"), 5000);
+    bench.run("verify data").exits(1).prints(&["1 damaged block", "byte 5000"]);
 }
 
 #[test]

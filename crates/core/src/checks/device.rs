@@ -9,6 +9,8 @@ use crate::result::Verdict::{Fail, Pass, Unknown, Warn};
 use crate::units::{KIB, MIB, show_bytes, show_throughput};
 use crate::workload::{OpKind, Stream};
 
+const JOURNAL_BYTES_PER_OP: u64 = 64 * KIB;
+
 /// Targets that share a device, and so can only be judged together.
 struct Group<'a> {
     evidence: &'a Evidence,
@@ -289,7 +291,13 @@ fn others(group: &Group<'_>) -> Finding {
             format!("{name} did no notable I/O besides the test's ({}).", show_bytes(extra)),
         );
     }
-    if extra_read <= tolerated && has_own_writes(group) {
+    // A journal adds some blocks to each operation, but not without limit.
+    let journal_bytes =
+        ours.sum(|kind| kind != OpKind::Read).ops.saturating_mul(JOURNAL_BYTES_PER_OP);
+    if extra_read <= tolerated
+        && has_own_writes(group)
+        && (extra_write <= journal_bytes || !writes_in_place(group))
+    {
         let extra = show_bytes(extra_write);
         return (
             Unknown,
@@ -310,9 +318,7 @@ fn others(group: &Group<'_>) -> Finding {
 
 /// Whether the file system adds writes of its own to ours.
 fn has_own_writes(group: &Group<'_>) -> bool {
-    let kinds: Vec<&str> =
-        group.members().filter_map(|t| Some(t.file_system.as_ref()?.kind.as_str())).collect();
-    let in_place = kinds.iter().all(|kind| matches!(*kind, "ext2" | "ext3" | "ext4" | "xfs"));
+    let in_place = writes_in_place(group);
     let journals = |s: &Stream| {
         s.buffered
             || s.write_through
@@ -321,6 +327,13 @@ fn has_own_writes(group: &Group<'_>) -> bool {
             || s.append
             || s.trims()
     };
-    !kinds.is_empty()
+    group.members().any(|target| target.file_system.is_some())
         && group.streams().any(|stream| stream.writes() && (!in_place || journals(stream)))
+}
+
+fn writes_in_place(group: &Group<'_>) -> bool {
+    group
+        .members()
+        .filter_map(|target| target.file_system.as_ref())
+        .all(|fs| matches!(fs.kind.as_str(), "ext2" | "ext3" | "ext4" | "xfs"))
 }

@@ -18,7 +18,7 @@ use crate::result::{Check, Integrity, Verdict};
 type Finding = (Verdict, String);
 type Judge = fn(&Evidence) -> Vec<Finding>;
 
-const CHECKS: [(&str, Judge); 11] = [
+const CHECKS: [(&str, Judge); 12] = [
     ("integrity", integrity::integrity),
     ("reached-device", device::reached_device),
     ("data-written", device::data_written),
@@ -29,6 +29,7 @@ const CHECKS: [(&str, Judge); 11] = [
     ("realistic", load::realistic),
     ("generator-headroom", generator::headroom),
     ("steady", timeline::steady),
+    ("steady-state", timeline::steady_state),
     ("stalls", timeline::stall_check),
 ];
 

@@ -4,7 +4,7 @@ use super::Finding;
 use crate::evidence::{Evidence, Pause, Tally};
 use crate::result::Stall;
 use crate::result::Verdict::{Fail, Pass, Unknown, Warn};
-use crate::stats::{Shift, find_shift, rate_interval};
+use crate::stats::{Shift, excursions, find_shift, rate_interval};
 use crate::text::counted;
 use crate::units::{seconds, show_bytes, show_number, show_seconds, show_throughput};
 use crate::workload::{EngineKind, OnError, OpKind};
@@ -58,6 +58,31 @@ pub fn steady(evidence: &Evidence) -> Vec<Finding> {
         Pass,
         format!("The rate kept its level for {time}, with a 95% interval of {spread}.{beyond}"),
     )]
+}
+
+pub fn steady_state(evidence: &Evidence) -> Vec<Finding> {
+    let Some(state) = &evidence.ending.steady_state else { return Vec::new() };
+    let rounds = counted(state.rounds_iops.len() as u64, "round");
+    let Some((range, slope)) = excursions(&state.rounds_iops) else {
+        return vec![(
+            Unknown,
+            format!("The SNIA rule needs five rounds with I/O, and had {rounds}."),
+        )];
+    };
+    let seen = format!(
+        "over the last five the range is {} of the mean, and the fitted line moves {}",
+        super::pct(range),
+        super::pct(slope)
+    );
+    vec![match state.reached {
+        true => (Pass, format!("Steady state was reached after {rounds}: {seen}.")),
+        false => (
+            Warn,
+            format!(
+                "Steady state was not reached in {rounds}: {seen}, against limits of 20% and 10%. Use longer rounds, or `precondition`."
+            ),
+        ),
+    }]
 }
 
 fn shifted(evidence: &Evidence, all: &Tally, shift: Shift) -> String {

@@ -12,7 +12,7 @@ pub use sample::{CoreTime, DeviceCounts, Sample, Usage};
 pub use tally::{Counts, Pause, Tally};
 
 use crate::environment::Target;
-use crate::result::{Integrity, Interval, Status};
+use crate::result::{Integrity, Interval, Status, SteadyState};
 use crate::stats::Series;
 use crate::workload::{Stream, Test};
 
@@ -61,6 +61,7 @@ pub struct Ending {
     pub hung: Option<String>,
     /// Whether an automatic warm-up saw the load settle.
     pub settled: Option<bool>,
+    pub steady_state: Option<SteadyState>,
     /// The time that flushing buffered writes added to the run.
     pub final_flush_ns: Option<u64>,
     /// Bytes touched at least once, with shared data counted once.

@@ -22,6 +22,8 @@ impl Evidence {
             name: self.setup.test.name.clone(),
             status: self.ending.status,
             labels,
+            varied: Vec::new(),
+            steady_state: self.ending.steady_state.clone(),
             fingerprint: self.setup.test.fingerprint(),
             seed: self.setup.seed,
             warmup_s: seconds(self.warmup_ns),

@@ -122,6 +122,17 @@ impl Breakdown {
         }
     }
 
+    /// The figures whose latency speaks for a load, and what to call it. Where each write is
+    /// flushed, that is the commit.
+    pub fn felt(&self) -> (&'static str, &Stats) {
+        match self.other.get("commit") {
+            Some(commit) if !self.read.is_used() && commit.ops > self.write.ops / 10 * 9 => {
+                ("commit latency", commit)
+            }
+            _ => ("latency", &self.total),
+        }
+    }
+
     /// Each kind that occurred, by name.
     pub fn kinds(&self) -> impl Iterator<Item = (&str, &Stats)> {
         let main = [("read", &self.read), ("write", &self.write), ("flush", &self.flush)];

@@ -3,6 +3,7 @@
 mod assess;
 mod figures;
 mod integrity;
+mod studies;
 
 use std::collections::BTreeMap;
 
@@ -12,8 +13,14 @@ use serde::{Deserialize, Serialize};
 pub use figures::{Breakdown, Cpu, Interval, Spread, Stats};
 pub use integrity::{Damage, DamageKind, Integrity};
 
-use crate::environment::Environment;
+pub use studies::{
+    Capacity, Change, Comparison, Comparisons, Judgement, MetricChange, Point, Row, SteadyState,
+    Sweep, Table,
+};
+
+use crate::environment::{Environment, Target};
 use crate::evidence::DeviceCounts;
+use crate::runner::Plan;
 use crate::workload::Test;
 
 pub const FORMAT: &str = "iogauge-result";
@@ -49,6 +56,51 @@ pub struct Outcome {
     pub notes: Vec<String>,
     pub environment: Environment,
     pub runs: Vec<Run>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<Capacity>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
+    /// From `sweep` and `report --by`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<Table>,
+}
+
+impl Outcome {
+    /// Takes over a plan's targets and notes, each once.
+    pub fn learn_from(&mut self, plan: &Plan) {
+        for target in plan.targets.iter().map(|planned| &planned.target) {
+            let is_known = |other: &Target| {
+                (&other.path, &other.devices, &other.file_system)
+                    == (&target.path, &target.devices, &target.file_system)
+            };
+            if !self.environment.targets.iter().any(is_known) {
+                self.environment.targets.push(target.clone());
+            }
+        }
+        for note in &plan.notes {
+            if !self.notes.contains(note) {
+                self.notes.push(note.clone());
+            }
+        }
+    }
+
+    /// The runs whose checks matter. A search overloads the storage on purpose, so there it is
+    /// only the run that gave the answer, or else the lightest.
+    pub fn decisive_runs(&self) -> impl Iterator<Item = &Run> {
+        let answer = self.capacity.as_ref().and_then(|found| {
+            let gave_it = |point: &&Point| {
+                point.missed.is_none()
+                    && point.iops == found.iops
+                    && point.confirms == found.confirmed
+            };
+            found.curve.iter().rfind(gave_it).or(found.curve.first())
+        });
+        self.runs
+            .iter()
+            .enumerate()
+            .filter(move |(at, _)| answer.is_none_or(|point| point.run == *at))
+            .map(|(_, run)| run)
+    }
 }
 
 /// One execution of a test. Figures cover the time after the warm-up.
@@ -59,6 +111,8 @@ pub struct Run {
     pub status: Status,
     pub error: Option<String>,
     pub labels: BTreeMap<String, String>,
+    /// Which of the labels a sweep or a search varied. `compare` pairs runs by these.
+    pub varied: Vec<String>,
     pub test: Test,
     /// Equal for runs of the same load.
     pub fingerprint: String,
@@ -71,6 +125,8 @@ pub struct Run {
     /// The system call behind each flush.
     pub flush_call: Option<String>,
     pub warmup_s: f64,
+    /// Null unless the warm-up followed the SNIA rule.
+    pub steady_state: Option<SteadyState>,
     pub duration_s: f64,
     /// The part of `duration_s` spent flushing buffered writes at the end.
     pub final_flush_s: Option<f64>,

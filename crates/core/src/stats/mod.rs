@@ -3,12 +3,15 @@
 mod interval;
 mod series;
 mod shift;
+mod snia;
 
 pub use interval::{AUTO_DURATION_S, is_precise, rate_interval};
 pub use series::Series;
 pub use shift::{AUTO_WARMUP_S, has_settled};
 pub(crate) use shift::{Shift, find_shift};
 
+pub(crate) use snia::excursions;
+pub use snia::{STEADY_ROUNDS, is_steady};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 fn mean(values: &[f64]) -> f64 {
@@ -20,9 +23,19 @@ fn sum_of_squares(values: &[f64]) -> f64 {
     values.iter().map(|value| (value - mean).powi(2)).sum()
 }
 
-/// How many standard errors a two-sided 95% interval spans on each side.
+/// How many standard errors an interval spans on each side, if it may miss with `risk`.
+pub fn t_value(freedom: f64, risk: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom.max(1.0))
+        .map_or(f64::INFINITY, |t| t.inverse_cdf(1.0 - risk / 2.0))
+}
+
 fn t95(freedom: f64) -> f64 {
-    StudentsT::new(0.0, 1.0, freedom.max(1.0)).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975))
+    t_value(freedom, 0.05)
+}
+
+/// The variance is zero for fewer than two values.
+pub fn mean_variance(values: &[f64]) -> (f64, f64) {
+    (mean(values), sum_of_squares(values) / values.len().saturating_sub(1).max(1) as f64)
 }
 
 /// The mean of independent samples and the half-width of its 95% interval; `None` below two.

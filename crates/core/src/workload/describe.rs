@@ -74,6 +74,13 @@ impl Stream {
 }
 
 impl Test {
+    pub fn describe(&self) -> String {
+        match &self.streams[..] {
+            [stream] => stream.describe(),
+            streams => format!("{} at once", counted(streams.len() as u64, "stream")),
+        }
+    }
+
     /// A name for a test that was given none: `random-read-4KiB-depth16`.
     pub(super) fn default_name(&self) -> String {
         let [stream] = self.streams.as_slice() else {

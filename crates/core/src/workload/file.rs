@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeString, DeTable, DeValue};
 
 use super::keys::{Form, Key};
 use super::resolve::{Section, Setting};
-use super::{mix, values};
+use super::{Axis, Experiment, LAYOUT_KEYS, mix, values};
 use crate::text::nearest;
 use crate::units::{MIB, parse_pct};
 use crate::{Place, Refusal};
@@ -40,6 +40,12 @@ pub fn parse(name: &str, text: &str) -> Result<Section, Refusal> {
         return Err(Refusal::new(format!("{name} sets nothing"), fix));
     }
     source.section(table.get_ref(), 0, 0..0)
+}
+
+fn in_order<'t, 'a>(table: &'t DeTable<'a>) -> Vec<(&'t Spanned<DeString<'a>>, &'t Item<'a>)> {
+    let mut entries: Vec<_> = table.iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
+    entries
 }
 
 impl Source<'_> {
@@ -95,12 +101,20 @@ impl Source<'_> {
         span: Range<usize>,
     ) -> Result<Section, Refusal> {
         let mut section = Section { place: Some(self.place(span)), ..Section::default() };
-        let mut entries: Vec<_> = table.iter().collect();
-        entries.sort_by_key(|(key, _)| key.span().start);
-        for (key, item) in entries {
+        for (key, item) in in_order(table) {
             let at_key = |refusal: Refusal| refusal.at(self.place(key.span()));
             match key.get_ref().as_ref() {
                 "version" if level == 0 => {}
+                "sweep" if level == 0 => self.experiment(item, &mut section.experiment)?,
+                name if LAYOUT_KEYS.contains(&name) && level == 0 => {
+                    section.experiment.layout.push(self.axis(name, item, false, 1)?)
+                }
+                name if LAYOUT_KEYS.contains(&name) => {
+                    return Err(at_key(Refusal::new(
+                        "a layout is the same for all tests",
+                        "move this key to the top of the file",
+                    )));
+                }
                 "name" => section.name = Some(values::name(&self.scalar(item)?).map_err(at_key)?),
                 "description" => section.description = Some(self.scalar(item)?),
                 name if CHILDREN[level] == Some(name) => {
@@ -123,6 +137,52 @@ impl Source<'_> {
             }
         }
         Ok(section)
+    }
+
+    /// Reads `[sweep]`.
+    fn experiment(&self, item: &Item<'_>, experiment: &mut Experiment) -> Result<(), Refusal> {
+        for (key, item) in
+            self.tables(item, "sweep")?.into_iter().flat_map(|(table, _)| in_order(table))
+        {
+            match key.get_ref().as_ref() {
+                "setup" => experiment.setup = Some(self.scalar(item)?),
+                "teardown" => experiment.teardown = Some(self.scalar(item)?),
+                group @ ("vary" | "custom") => {
+                    for (name, values) in
+                        self.tables(item, group)?.into_iter().flat_map(|(table, _)| in_order(table))
+                    {
+                        experiment.axes.push(self.axis(
+                            name.get_ref(),
+                            values,
+                            group == "custom",
+                            usize::MAX,
+                        )?);
+                    }
+                }
+                other => {
+                    let fix = "it has setup, teardown, [sweep.vary] and [sweep.custom]; workload keys go above it";
+                    return Err(Refusal::new(format!("`{other}` is not a key of [sweep]"), fix)
+                        .at(self.place(key.span())));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn axis(
+        &self,
+        name: &str,
+        item: &Item<'_>,
+        is_custom: bool,
+        most: usize,
+    ) -> Result<Axis, Refusal> {
+        let values = match item.get_ref() {
+            DeValue::Array(items) if most > 1 => {
+                items.iter().map(|item| self.scalar(item)).collect::<Result<_, _>>()?
+            }
+            _ => vec![self.scalar(item)?],
+        };
+        Ok(Axis { name: name.to_owned(), values, is_custom, place: self.place(item.span()) })
     }
 
     fn tables<'t, 'a>(
@@ -205,7 +265,7 @@ impl Source<'_> {
                 .map_or_else(|_| number.as_str().to_owned(), |number| number.to_string())),
             _ => Err(Refusal::new(
                 "this key takes one value: a number, true or false, or text in quotes",
-                "for several values, write a [[test]] for each",
+                "for several values, write a [[test]] for each, or list them under [sweep.vary] with any dotted name in quotes",
             )
             .at(self.place(item.span()))),
         }

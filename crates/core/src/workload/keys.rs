@@ -44,7 +44,11 @@ impl Key {
     /// The key called `name`, or a refusal that suggests the nearest.
     pub(super) fn find(name: &str) -> Result<&'static Key, Refusal> {
         KEYS.iter().find(|key| key.name == name).ok_or_else(|| {
-            let names = KEYS.iter().map(|key| key.name).chain(["name", "test", "stream"]);
+            let names = KEYS
+                .iter()
+                .map(|key| key.name)
+                .chain(["name", "test", "stream", "sweep"])
+                .chain(super::LAYOUT_KEYS);
             let fix = match Key::for_foreign_word(name).or_else(|| nearest(name, names)) {
                 Some(known) => format!("did you mean `{known}`?"),
                 None => "`iogauge run --help` lists the keys".to_owned(),
@@ -166,6 +170,10 @@ pub static KEYS: &[Key] = &[
 
     key!(TIME, "warmup", One("TIME"), Test, |t, v| t.warmup_s = values::warmup_s(v)?,
         "Unmeasured time first. Default: auto, until the load has settled (2 to 30 s)"),
+    key!(TIME, "steady-state", One("TIME"), Test, |t, v| t.steady_round_s = values::optional(v, values::round_s)?,
+        "Warms up in rounds of this length instead, until the SNIA rule holds: 5 to 25 rounds. Default: off"),
+    key!(TIME, "precondition", One("N"), Test, |t, v| t.precondition = values::optional(v, |v| values::count(v, "precondition", 100))?.unwrap_or(0),
+        "First writes the working set over this many times, as an SSD needs. Default: off"),
     key!(TIME, "duration", One("TIME"), Test, |t, v| t.duration_s = values::duration_s(v)?,
         "Measured time. Default: auto, until the 95% interval is within 2% (10 to 60 s)"),
     key!(TIME, "repeat", One("N"), Test, |t, v| t.repeat = values::count(v, "repeat", 100_000)?,

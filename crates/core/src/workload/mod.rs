@@ -2,6 +2,7 @@
 
 mod describe;
 mod draft;
+mod experiment;
 mod file;
 mod keys;
 mod mix;
@@ -12,6 +13,7 @@ mod resolve;
 mod rules;
 mod values;
 
+pub use experiment::{Axis, Experiment, LAYOUT_KEYS};
 pub use file::MAX_FILE_BYTES;
 pub use keys::{Form, KEYS, Key};
 pub use model::{Origins, Stream, Test, gcd};

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{EngineKind, FileSize, Follow, MixEntry, OnError, OpKind, Poll, Size, Skew};
 use crate::Place;
 use crate::slo::Slo;
+use crate::stats::{AUTO_WARMUP_S, STEADY_ROUNDS};
 
 /// Where each key was set, so that a later refusal can point there. Never part of equality.
 #[derive(Debug, Clone, Default)]
@@ -128,6 +129,11 @@ impl Stream {
         self.mix.iter().any(|entry| !matches!(entry.op, OpKind::Read | OpKind::Stat | OpKind::List))
     }
 
+    /// Whether the data is one file, of which any first part would serve as well.
+    pub fn is_plain(&self) -> bool {
+        !(self.verify || self.append || self.is_tree() || self.dedupe > 1.0 || self.files > Some(1))
+    }
+
     pub fn is_tree(&self) -> bool {
         !self.file_sizes.is_empty()
     }
@@ -184,6 +190,10 @@ pub struct Test {
     pub warmup_s: Option<f64>,
     /// Null is until the 95% interval is within 2%.
     pub duration_s: Option<f64>,
+    /// The length of a round, when the warm-up follows the SNIA rule.
+    pub steady_round_s: Option<u64>,
+    /// How many times the working set is written over, in order, before the first run.
+    pub precondition: u32,
     pub repeat: u32,
     pub engine: EngineKind,
     pub poll: Poll,
@@ -202,6 +212,8 @@ impl Default for Test {
             name: String::new(),
             warmup_s: None,
             duration_s: None,
+            steady_round_s: None,
+            precondition: 0,
             repeat: 1,
             engine: EngineKind::Auto,
             poll: Poll::Off,
@@ -215,13 +227,31 @@ impl Default for Test {
 
 impl Test {
     pub fn writes(&self) -> bool {
-        self.streams.iter().any(Stream::writes)
+        self.precondition > 0 || self.streams.iter().any(Stream::writes)
+    }
+
+    /// The least and the most time that the warm-up takes.
+    pub fn warmup_range_s(&self) -> (f64, f64) {
+        let rounds = |round_s: u64| {
+            ((round_s * STEADY_ROUNDS.0 as u64) as f64, (round_s * STEADY_ROUNDS.1 as u64) as f64)
+        };
+        self.steady_round_s.map(rounds).or(self.warmup_s.map(|s| (s, s))).unwrap_or(AUTO_WARMUP_S)
+    }
+
+    /// Whether the rates are those of a stated number of users.
+    pub fn describes_users(&self) -> bool {
+        self.streams
+            .iter()
+            .any(|stream| stream.rate_iops.is_some() && stream.origins.of("users").is_some())
     }
 
     /// A digest of the load. Names, seeds, objectives, the engine and paths do not enter it.
     pub fn fingerprint(&self) -> String {
         let streams: Vec<_> = self.streams.iter().map(|stream| self.load_of(stream)).collect();
-        let text = serde_json::json!([self.warmup_s, self.duration_s, streams]).to_string();
+        let mut text = serde_json::json!([self.warmup_s, self.duration_s, streams]).to_string();
+        if self.steady_round_s.is_some() || self.precondition > 0 {
+            text += &serde_json::json!([self.steady_round_s, self.precondition]).to_string();
+        }
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
     }
 

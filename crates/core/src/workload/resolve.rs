@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::draft::Draft;
 use super::keys::{Apply, Key};
-use super::{Stream, Test, file};
+use super::{Axis, Experiment, Stream, Test, file};
 use crate::slo::Slo;
 use crate::text::{decode, shell_word};
 use crate::{Place, Refusal};
@@ -28,6 +28,8 @@ pub(super) struct Section {
     pub place: Option<Place>,
     pub settings: Vec<Setting>,
     pub children: Vec<Section>,
+    /// Only the file has one.
+    pub experiment: Experiment,
 }
 
 impl Section {
@@ -72,6 +74,20 @@ impl Overrides {
         Ok(())
     }
 
+    /// Adds one value of a sweep's axis, which is `KEY` or `STREAM.KEY`.
+    pub fn vary(&mut self, axis: &Axis, value: &str) -> Result<(), Refusal> {
+        let at_axis =
+            |refusal: Refusal| Refusal::new(refusal.cause, refusal.fix).at(axis.place.clone());
+        let added = match axis.name.contains('.') {
+            true => self
+                .set(&format!("{}={value}", axis.name))
+                .map(|()| self.addressed.last_mut().map(|(_, setting)| setting)),
+            false => self.flag(&axis.name, value).map(|()| self.flags.last_mut()),
+        };
+        added.map_err(at_axis)?.into_iter().for_each(|setting| setting.place = axis.place.clone());
+        Ok(())
+    }
+
     /// Whether `--KEY` was given.
     pub fn has(&self, key: &str) -> bool {
         self.flags.iter().any(|setting| setting.key.name == key)
@@ -98,6 +114,10 @@ impl Workload {
 
     pub fn description(&self) -> Option<&str> {
         self.0.description.as_deref()
+    }
+
+    pub fn experiment(&self) -> &Experiment {
+        &self.0.experiment
     }
 
     /// The tests, with every key inherited, overridden and checked.

@@ -88,9 +88,11 @@ fn idle_keys(test: &Test, stream: &Stream) -> [Rule; 8] {
 }
 
 #[rustfmt::skip]
-fn engine_rules(test: &Test, stream: &Stream) -> [Rule; 3] {
+fn engine_rules(test: &Test, stream: &Stream) -> [Rule; 4] {
     let is_async = matches!(test.engine, EngineKind::IoUring | EngineKind::Aio);
     [
+        (test.precondition > 0 && (stream.is_tree() || stream.append), "precondition",
+            "trees and appended files have no fixed blocks to write over", "precondition the device in a run of its own"),
         (test.poll == Poll::Device && (stream.buffered || stream.flush_every.is_some()), "poll",
             "the kernel polls a device only for direct reads and writes", "use poll = \"spin\", or leave `buffered` and `flush` out"),
         (test.engine == EngineKind::Aio && stream.buffered && stream.depth > 1, "buffered",

@@ -187,3 +187,17 @@ pub fn drift_pct_per_min(text: &str) -> Result<Option<f64>, Refusal> {
     };
     Ok(optional(text, speed)?.filter(|speed| *speed > 0.0))
 }
+
+pub fn round_s(text: &str) -> Result<u64, Refusal> {
+    let refuse = || {
+        Refusal::new(
+            format!("`{}` is not the length of a round", text.trim()),
+            "use whole seconds, from 1s to 1d; SNIA uses 1m",
+        )
+    };
+    parse_seconds(text)
+        .ok()
+        .filter(|s| s.fract() == 0.0 && (1.0..=86_400.0).contains(s))
+        .map(|s| s as u64)
+        .ok_or_else(refuse)
+}

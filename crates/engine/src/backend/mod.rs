@@ -62,6 +62,8 @@ pub struct Spec {
     pub files: Vec<Arc<File>>,
     /// What the threads backend works on in place of files.
     pub tree: Option<Arc<dyn threads::Subject>>,
+    /// The worker has to stay awake while an operation is in flight.
+    pub is_watchful: bool,
     pub poll: Poll,
 }
 

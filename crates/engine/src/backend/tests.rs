@@ -10,7 +10,7 @@ const BLOCK: u32 = 4096;
 
 fn spec(depth: u32, poll: Poll) -> Spec {
     let files = (0..2).map(|_| Arc::new(tempfile::tempfile().unwrap())).collect();
-    Spec { depth, block_bytes: BLOCK as usize, files, tree: None, poll }
+    Spec { depth, block_bytes: BLOCK as usize, files, tree: None, is_watchful: false, poll }
 }
 
 fn op(kind: OpKind, slot: u32) -> Op {

@@ -63,7 +63,7 @@ impl Request {
 pub struct Threads {
     subjects: Vec<Arc<dyn Subject>>,
     queued: Vec<Request>,
-    /// Empty at depth 1, where the worker makes the call itself and saves two thread switches.
+    /// May be empty at depth 1: the worker then makes the call itself and saves two thread switches.
     helpers: Vec<SyncSender<Request>>,
     completed: (SyncSender<Completion>, Receiver<Completion>),
     buffers: Buffers,
@@ -83,8 +83,10 @@ impl Threads {
             )?;
             Ok(sender)
         };
-        let helpers =
-            (0..spec.depth).filter(|_| spec.depth > 1).map(spawn).collect::<io::Result<_>>()?;
+        let helpers = (0..spec.depth)
+            .filter(|_| spec.depth > 1 || spec.is_watchful)
+            .map(spawn)
+            .collect::<io::Result<_>>()?;
         Ok(Threads {
             subjects: spec
                 .files

@@ -13,6 +13,7 @@ use crate::backend::{Backend, Spec, now_ns, time_until};
 use crate::board::Board;
 use crate::footprint::Footprint;
 use crate::job::Job;
+use crate::schedule::Schedule;
 use crate::stage::Stage;
 use crate::worker::Worker;
 
@@ -77,9 +78,15 @@ impl Crew {
     pub fn start(mut self, jobs: Vec<Job>) -> Self {
         // Spinning helps only while it takes no core from another worker.
         let cores = thread::available_parallelism().map_or(1, usize::from);
+        let wakes = |job: &Job| {
+            if matches!(job.schedule, Schedule::Thinking(_)) {
+                Some(f64::INFINITY)
+            } else {
+                job.schedule.rate_iops()
+            }
+        };
         let may_spin = jobs.len() < cores
-            || jobs.iter().filter_map(|job| job.schedule.rate_iops()).sum::<f64>()
-                <= 1000.0 * cores as f64;
+            || jobs.iter().filter_map(wakes).sum::<f64>() <= 1000.0 * cores as f64;
         // Enough for all to wake, and for the supervisor to read its counters first.
         self.start_ns = now_ns() + 2_000_000 + 50_000 * jobs.len() as u64;
         self.boards = jobs.iter().map(|job| job.pen.board()).collect();

@@ -101,7 +101,14 @@ pub fn probe(test: &Test) -> Result<(), Refusal> {
         (engine, _) => (engine, "engine"),
     };
     let depth = test.streams.iter().map(|stream| stream.depth).max().unwrap_or(1);
-    let spec = Spec { depth, block_bytes: 1, files: Vec::new(), tree: None, poll: test.poll };
+    let spec = Spec {
+        depth,
+        block_bytes: 1,
+        files: Vec::new(),
+        tree: None,
+        is_watchful: false,
+        poll: test.poll,
+    };
     let fix =
         format!("leave `{key}` out, and iogauge picks an engine that works and keeps the depth");
     gather_on(engine, &[spec])

@@ -7,6 +7,7 @@ use iogauge_core::evidence::Ending;
 use iogauge_core::workload::Test;
 
 use super::DiskRunner;
+use super::recheck::holds;
 use super::site::Place;
 use crate::data::Data;
 use crate::layout::Spot;
@@ -37,19 +38,37 @@ impl DiskRunner {
         Some(Data { salt, ledger: ledger.map(Arc::new), tree: tree.map(Arc::new) })
     }
 
-    /// Writing to a file or device voids whatever else was known to be in it.
+    /// Kept data can be checked from the moment it is filled, whether or not its test gets to run.
+    pub(super) fn save_filled(&self, spot: &Spot) -> Result<(), Error> {
+        match (self.states().filter(|_| self.options.keep), &spot.data.ledger) {
+            (Some(states), Some(ledger)) => {
+                states.save(None, ledger.terms, &ledger.snapshot(), true).map_err(unsaved)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Writing to a file or device voids whatever else was known to be in the same range.
     pub(super) fn forget_overwritten(&mut self, spots: &[Spot]) {
         for spot in spots.iter().filter(|spot| spot.access.write) {
             let Place::Existing { found, .. } = &self.disks.places[spot.target] else { continue };
-            self.library.forget_others(spot.target, spots);
+            self.library.forget_under(spot);
             let Some(states) = self.states() else { continue };
-            let is_void = |salt: u64| spots.iter().all(|spot| spot.data.salt != salt);
-            let here = states
-                .of_targets()
-                .into_iter()
-                .filter(|saved| saved.target.as_ref() == Some(&found.target.path));
-            here.filter(|saved| is_void(saved.terms.salt))
-                .for_each(|saved| states.forget(saved.terms.salt));
+            for saved in
+                states.of_targets().into_iter().filter(|saved| saved.terms.salt != spot.data.salt)
+            {
+                // Names change hands, so the content says whether the state is about this target.
+                let is_here =
+                    states.load(saved.terms.salt).is_ok_and(|ledger| holds(&found.path, &ledger));
+                let is_void = if is_here {
+                    saved.terms.region.overlaps(&spot.region)
+                } else {
+                    saved.target.as_ref() == Some(&found.target.path)
+                };
+                if is_void {
+                    states.forget(saved.terms.salt);
+                }
+            }
         }
     }
 

@@ -22,6 +22,7 @@ use iogauge_core::workload::Test;
 use iogauge_core::{Error, Refusal};
 use iogauge_host::{Access, Consent, System, file};
 
+use crate::chore::{Trouble, precondition};
 use crate::data::Library;
 use crate::execute::{execute, lane};
 use crate::layout::{Layout, Spot};
@@ -128,6 +129,10 @@ impl Runner for DiskRunner {
         self.library.attach(&mut placed.spots);
         self.forget_overwritten(&placed.spots);
         let keepers = self.start_keepers(test, &placed.spots)?;
+        precondition(&self.disks, &placed, &mut self.library, sink, cancel).map_err(|trouble| {
+            self.hung |= matches!(trouble, Trouble::Hung(_));
+            trouble.into_error()
+        })?;
         let setup = Setup {
             seed,
             lanes: placed.spots.iter().map(|spot| lane(spot, self.unwritten_bytes(spot))).collect(),

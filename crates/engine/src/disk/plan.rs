@@ -342,6 +342,7 @@ impl DiskRunner {
             targets: self.layout.targets.iter().enumerate().map(planned).collect(),
             buffer_bytes: placed.iter().map(Placed::buffer_bytes).max().unwrap_or(0),
             tests: placed.into_iter().map(|placed| placed.test).collect(),
+            commands: Vec::new(),
             notes,
         })
     }

@@ -1,9 +1,9 @@
 //! Makes the test files, and writes every block of them.
 
-use iogauge_core::Error;
 use iogauge_core::runner::{Cancel, Sink};
 use iogauge_core::units::{MIB, nanos, show_bytes};
 use iogauge_core::workload::{EngineKind, OpKind};
+use iogauge_core::{Error, Refusal};
 
 use super::DiskRunner;
 use crate::chore::{Chore, Trouble, flush};
@@ -23,6 +23,7 @@ impl DiskRunner {
             true => !self.disks.is_ready(spot),
             false => self.recall(spot).map(|data| self.library.put(spot, data)).is_none(),
         });
+        waiting.iter().try_for_each(|spot| self.give_up_on_kept(spot))?;
         let deadline_ns = self.options.fit.map(|fit| self.disks.now_ns() + nanos(fit.prepare_s));
         while !waiting.is_empty() {
             // One set of files on each target at a time: all targets work, and each writes in order.
@@ -44,6 +45,24 @@ impl DiskRunner {
                 }
             })?;
         }
+        Ok(())
+    }
+
+    /// Kept, verified data that cannot be taken over may be the evidence of a crash or of damage.
+    fn give_up_on_kept(&mut self, spot: &Spot) -> Result<(), Refusal> {
+        let kept = self.disks.existing_workdir(spot).and_then(|workdir| workdir.dataset(spot));
+        if self.library.has(spot) || !kept.is_some_and(|dataset| dataset.verified && dataset.filled)
+        {
+            return Ok(());
+        }
+        let seen = "the kept data is not as a finished run left it, or its state is in another results folder";
+        if !self.tests.iter().any(|test| test.writes()) {
+            return Err(Refusal::new(
+                seen,
+                "check it with `iogauge verify`, or remove it with `iogauge clean --kept`",
+            ));
+        }
+        self.notes.push(format!("The test files were made again without being checked: {seen}."));
         Ok(())
     }
 
@@ -105,6 +124,7 @@ impl DiskRunner {
         for (spot, bytes) in spots.iter().zip(written) {
             // The writes of the filling are not those of any run.
             spot.report(&self.disks, &mut Default::default());
+            self.save_filled(spot)?;
             let bytes = if enough.is_some() { bytes } else { spot.region.bytes() };
             if bytes < spot.region.bytes() {
                 self.layout.size_cap_bytes =

@@ -136,11 +136,9 @@ fn in_place(found: Inspected, states: &States) -> Result<(Vec<Place>, Vec<Spot>)
     let is_here = |saved: &&Saved| {
         states.load(saved.terms.salt).is_ok_and(|ledger| holds(&found.path, &ledger))
     };
-    let name = all
-        .iter()
-        .find(is_here)
-        .map_or(Some(found.target.path.clone()), |saved| saved.target.clone());
-    let ours = all.iter().filter(|saved| saved.target == name);
+    let mut names: Vec<_> = all.iter().filter(is_here).map(|saved| saved.target.clone()).collect();
+    names.extend(names.is_empty().then(|| Some(found.target.path.clone())));
+    let ours = all.iter().filter(|saved| names.contains(&saved.target));
     let spots = ours
         .map(|saved| Ok(spot(0, saved.terms.salt.to_string(), load(states, saved.terms.salt)?)))
         .collect::<Result<_, Refusal>>()?;
@@ -152,7 +150,7 @@ fn first_written(ledger: &Ledger) -> Option<u64> {
 }
 
 /// Whether any of the first few blocks that a ledger knows of is intact in the file.
-fn holds(path: &Path, ledger: &Ledger) -> bool {
+pub fn holds(path: &Path, ledger: &Ledger) -> bool {
     let (region, Ok(opened)) = (ledger.terms.region, file::open(path, Access::default())) else {
         return false;
     };

@@ -16,6 +16,7 @@ use crate::backend::threads::Subject;
 use crate::backend::{Spec, now_ns};
 use crate::job::{Job, Opener};
 use crate::layout::Spot;
+use crate::schedule::Schedule;
 use crate::stage::{Site, Stage};
 
 /// Where a target's data is.
@@ -145,7 +146,14 @@ impl Site for Disks {
         }
         let spec = |job: &Job| {
             let (files, tree) = (files[job.spot].clone(), tree(&spots[job.spot]));
-            Spec { depth: job.depth, block_bytes: job.block_bytes as usize, files, tree, poll }
+            Spec {
+                depth: job.depth,
+                block_bytes: job.block_bytes as usize,
+                files,
+                tree,
+                is_watchful: matches!(job.schedule, Schedule::Following(_)),
+                poll,
+            }
         };
         let needs = Needs {
             queues_buffered: jobs.iter().any(|job| job.depth > 1 && !spots[job.spot].access.direct),

@@ -44,6 +44,8 @@ pub struct DiskModel {
     pub size_bytes: u64,
     /// How many operations it works on at once. The rest queue in order.
     pub channels: u32,
+    /// How many such disks it is striped over, in chunks of 64 KiB.
+    pub members: u32,
     pub service_ns: u64,
     pub flush_ns: u64,
     /// Service times vary exponentially around their mean, instead of being fixed.
@@ -67,6 +69,7 @@ impl Default for DiskModel {
         DiskModel {
             size_bytes: GIB,
             channels: 1024,
+            members: 1,
             service_ns: 1_000_000,
             flush_ns: 1_000_000,
             varies: false,
@@ -102,15 +105,16 @@ pub struct Disk {
     /// The cache's offsets by their last use, and the other way round.
     by_use: BTreeMap<u64, u64>,
     by_offset: BTreeMap<u64, u64>,
-    /// When each channel is next free.
-    channels: BinaryHeap<Reverse<u64>>,
+    /// When each of each member's channels is next free.
+    channels: Vec<BinaryHeap<Reverse<u64>>>,
     rng: Xoshiro256PlusPlus,
     counts: DeviceCounts,
 }
 
 impl Disk {
     pub(super) fn new(name: String, model: DiskModel) -> Self {
-        let channels = (0..model.channels).map(|_| Reverse(0)).collect();
+        let channels =
+            vec![(0..model.channels).map(|_| Reverse(0)).collect(); model.members.max(1) as usize];
         Disk {
             name,
             rng: SeedableRng::seed_from_u64(model.seed),
@@ -145,7 +149,8 @@ impl Disk {
             self.model.incidents.remove(at);
             return (NEVER, 0);
         }
-        let mut start_ns = self.channels.pop().map_or(now_ns, |free| free.0.max(now_ns));
+        let member = (op.offset >> 16) as usize % self.channels.len();
+        let mut start_ns = self.channels[member].pop().map_or(now_ns, |free| free.0.max(now_ns));
         let mut service_ns = if op.kind == OpKind::Flush {
             self.model.flush_ns
         } else {
@@ -176,7 +181,7 @@ impl Disk {
             }
         }
         let done_ns = start_ns + (service_ns as u64).max(1);
-        self.channels.push(Reverse(done_ns));
+        self.channels[member].push(Reverse(done_ns));
         (done_ns, result)
     }
 

@@ -16,6 +16,7 @@ use iogauge_core::runner::{Cancel, Plan, PlannedTarget, Runner, Sink};
 use iogauge_core::workload::Test;
 use iogauge_core::{Error, Refusal};
 
+use crate::chore::{Trouble, precondition};
 use crate::data::Library;
 use crate::execute::{execute, lane};
 use crate::layout::Layout;
@@ -103,6 +104,8 @@ impl Runner for SimRunner {
     ) -> Result<Evidence, Error> {
         let mut placed = self.layout.place(test)?;
         self.library.attach(&mut placed.spots);
+        precondition(&self.world, &placed, &mut self.library, sink, cancel)
+            .map_err(Trouble::into_error)?;
         let setup = Setup {
             seed,
             lanes: placed.spots.iter().map(|spot| lane(spot, Some(0))).collect(),

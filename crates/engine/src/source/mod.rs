@@ -42,7 +42,7 @@ pub struct Source {
     ops: Ops,
     payload: Payload,
     ledger: Option<Arc<Ledger>>,
-    /// A verified operation that is waiting for its blocks.
+    /// An operation that is waiting for others to complete.
     held: Option<Op>,
 }
 
@@ -65,7 +65,7 @@ impl Source {
     #[inline(always)]
     pub fn next(&mut self, op: &mut Op) -> Next {
         match (&mut self.ops, &self.ledger) {
-            (Ops::Pattern(pattern), None) => {
+            (Ops::Pattern(pattern), None) if self.held.is_none() => {
                 pattern.next(op);
                 Next::Ready
             }
@@ -100,6 +100,11 @@ impl Source {
             }
         }
         Next::Ready
+    }
+
+    /// Takes back an unverified operation, to offer it again next.
+    pub fn hold(&mut self, op: Op) {
+        self.held = Some(op);
     }
 
     /// A flush of one file, marked with the writes that it will make durable.

@@ -164,10 +164,14 @@ impl Ledger {
         self.epoch.load(Acquire)
     }
 
-    /// The writes completed so far, and the epoch of the flushes that will cover them.
-    pub fn snapshot(&self) -> (Vec<u32>, u64) {
-        let generations = self.cells.iter().map(|cell| cell.load(Acquire) as u32).collect();
-        (generations, self.epoch.fetch_add(1, AcqRel) + 1)
+    /// The writes completed so far.
+    pub fn snapshot(&self) -> Vec<u32> {
+        self.cells.iter().map(|cell| cell.load(Acquire) as u32).collect()
+    }
+
+    /// The epoch of the flushes that will cover what has been read from the ledger until now.
+    pub fn next_epoch(&self) -> u64 {
+        self.epoch.fetch_add(1, AcqRel) + 1
     }
 
     pub fn is_flushed(&self, file: usize, epoch: u64) -> bool {

@@ -53,7 +53,7 @@ pub fn check_data(
             "Flushing",
             spots,
             sink,
-            &if is_quick { Cancel::default() } else { cancel.clone() },
+            &if cancel.is_requested() { soon() } else { cancel.clone() },
         );
         (flushed, trouble) = (done.is_ok(), trouble.and(done));
     }
@@ -67,6 +67,20 @@ pub fn check_data(
     }
     evidence.ending.integrity = Some(integrity);
     (trouble, flushed)
+}
+
+/// A request to stop that comes after a second.
+fn soon() -> Cancel {
+    let cancel = Cancel::default();
+    let timer = cancel.clone();
+    let wait = move || {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        timer.request();
+    };
+    if std::thread::Builder::new().spawn(wait).is_err() {
+        cancel.request();
+    }
+    cancel
 }
 
 /// Reads and checks every block that has been written at least `least_generation` times.

@@ -152,32 +152,27 @@ impl Keeper {
         ledger: Arc<Ledger>,
         write_through: bool,
     ) -> io::Result<Keeper> {
-        let (mut durable, _) = ledger.snapshot();
+        let mut durable = Durable::new(&ledger, write_through);
         let save = move |terms, generations: &[u32], exact| {
             states.save(target.as_deref(), terms, generations, exact)
         };
-        save(ledger.terms, &durable, false)?;
+        save(ledger.terms, &durable.generations, false)?;
         let (stop, stopped) = channel();
         let keep = move || {
-            let (mut pause, mut pending) = (CHECKPOINT, ledger.snapshot());
+            let mut pause = CHECKPOINT;
             loop {
                 let ended = match stopped.recv_timeout(pause) {
-                    Ok(true) => return save(ledger.terms, &ledger.snapshot().0, true),
+                    Ok(true) => return save(ledger.terms, &ledger.snapshot(), true),
                     Err(RecvTimeoutError::Timeout) => false,
                     _ => true,
                 };
                 let start = Instant::now();
-                if write_through {
-                    pending = ledger.snapshot();
-                }
-                if promote(&ledger, &mut durable, &pending, write_through) {
-                    save(ledger.terms, &durable, false)?;
+                if durable.advance(&ledger) {
+                    save(ledger.terms, &durable.generations, false)?;
                 }
                 if ended {
                     return Ok(());
                 }
-                drop(pending);
-                pending = ledger.snapshot();
                 // Saving a large ledger must not become the load.
                 pause = CHECKPOINT.max(start.elapsed() * 50);
             }
@@ -195,25 +190,43 @@ impl Keeper {
     }
 }
 
-/// Takes over a snapshot for each file that has been flushed since. Returns whether that is news.
-fn promote(
-    ledger: &Ledger,
-    durable: &mut [u32],
-    (snapshot, epoch): &(Vec<u32>, u64),
+/// The writes that are known to be durable, and those that the next flush will make so.
+#[derive(Debug)]
+struct Durable {
+    generations: Vec<u32>,
+    pending: Vec<u32>,
+    /// For each file, the epoch of the flush that its pending part waits for.
+    epochs: Vec<u64>,
     write_through: bool,
-) -> bool {
-    let region = ledger.terms.region;
-    let file_grains = (region.file_bytes / region.grain_bytes) as usize;
-    let mut changed = false;
-    for (file, (old, new)) in
-        durable.chunks_mut(file_grains).zip(snapshot.chunks(file_grains)).enumerate()
-    {
-        if (write_through || ledger.is_flushed(file, *epoch)) && old != new {
-            old.copy_from_slice(new);
-            changed = true;
-        }
+}
+
+impl Durable {
+    fn new(ledger: &Ledger, write_through: bool) -> Self {
+        let (generations, epochs) =
+            (ledger.snapshot(), vec![0; ledger.terms.region.files as usize]);
+        Durable { pending: generations.clone(), generations, epochs, write_through }
     }
-    changed
+
+    /// Moves on in each file that has been flushed. Returns whether more is durable now.
+    fn advance(&mut self, ledger: &Ledger) -> bool {
+        let file_grains = self.generations.len() / self.epochs.len().max(1);
+        let files =
+            self.generations.chunks_mut(file_grains).zip(self.pending.chunks_mut(file_grains));
+        let mut changed = false;
+        for (file, ((durable, pending), epoch)) in files.zip(&mut self.epochs).enumerate() {
+            if !(self.write_through || durable == pending || ledger.is_flushed(file, *epoch)) {
+                continue;
+            }
+            for (at, (durable, pending)) in durable.iter_mut().zip(pending).enumerate() {
+                let latest = ledger.generation((file * file_grains + at) as u64);
+                let flushed = if self.write_through { latest } else { *pending };
+                changed |= std::mem::replace(durable, flushed) != flushed;
+                *pending = latest;
+            }
+            *epoch = ledger.next_epoch();
+        }
+        changed
+    }
 }
 
 #[cfg(test)]
@@ -232,7 +245,8 @@ mod tests {
 
     #[test]
     fn only_a_flush_that_began_after_a_write_makes_it_durable() {
-        let (ledger, mut durable) = (Ledger::new(TERMS, std::iter::empty(), false), [0; 4]);
+        let ledger = Ledger::new(TERMS, std::iter::empty(), false);
+        let mut durable = Durable::new(&ledger, false);
         let flush = |file| Op { grain: ledger.epoch(), ..Op::flush(file) };
         let early = flush(1);
         for grain in [0, 3] {
@@ -240,10 +254,12 @@ mod tests {
             assert!(ledger.reserve(&write) && !ledger.reserve(&write));
             ledger.completed(&write, &[]);
         }
-        let pending = ledger.snapshot();
-        [early, flush(0)].iter().for_each(|op| ledger.completed(op, &[]));
-        assert!(promote(&ledger, &mut durable, &pending, false));
-        assert_eq!(durable, [1, 0, 0, 0]);
+        assert!(!durable.advance(&ledger));
+        let slow = flush(0);
+        assert!(!durable.advance(&ledger));
+        [early, slow].iter().for_each(|op| ledger.completed(op, &[]));
+        assert!(durable.advance(&ledger));
+        assert_eq!(durable.generations, [1, 0, 0, 0]);
     }
 
     #[test]
@@ -252,7 +268,7 @@ mod tests {
         let states = States(folder.path().to_owned());
         states.save(Some("/dev/x"), TERMS, &[1, 0, 7, 2], false).unwrap();
         let (ledger, saved) = (states.load(9).unwrap(), fs::read(states.path(9)).unwrap());
-        assert_eq!((ledger.snapshot().0, ledger.after_crash), (vec![1, 0, 7, 2], true));
+        assert_eq!((ledger.snapshot(), ledger.after_crash), (vec![1, 0, 7, 2], true));
         for at in 0..saved.len() {
             let flipped = [&saved[..at], &[saved[at] ^ 1], &saved[at + 1..]].concat();
             for bytes in [&flipped[..], &saved[..at]] {

@@ -22,8 +22,14 @@ impl<B: Backend> State<B> {
             if payload_bytes >= BATCH_PAYLOAD_BYTES {
                 return Stop::Early;
             }
+            let is_alone = self.free.len() == self.slots.len();
             let place = &mut self.slots[slot as usize];
             match self.source.next(&mut place.op) {
+                // A write that landed after the file is emptied would give it its length back.
+                Next::Ready if self.appends && place.op.offset == 0 && !is_alone => {
+                    self.source.hold(place.op);
+                    return Stop::Blocked;
+                }
                 Next::Ready => place.due_ns = self.schedule.take(),
                 Next::Blocked => return Stop::Blocked,
                 Next::Finished => {

@@ -109,3 +109,39 @@ fn trap_36_a_hung_operation_is_named_and_counted() {
     assert_eq!((run.status, run.ops.total.unfinished), (Status::Failed, 1));
     assert_eq!(run.ops.total.latency_ns.max, Some(9_000_000_000));
 }
+
+#[test]
+fn trap_23_filling_twice_writes_exactly_twice_the_capacity_once() {
+    let mut runner =
+        SimRunner::new([DiskModel { size_bytes: 50 << 20, records: true, ..DiskModel::default() }]);
+    (0..2).for_each(|seed| {
+        drop(run_on(&mut runner, "precondition = 2; workers = 7; duration = '10ms'", seed))
+    });
+    let writes = |record: &&Record| record.kind == iogauge_core::workload::OpKind::Write;
+    assert_eq!(
+        runner.with_disk(0, |disk| disk
+            .records
+            .iter()
+            .filter(writes)
+            .map(|record| record.bytes)
+            .sum::<u32>()),
+        100 << 20
+    );
+}
+
+#[test]
+fn trap_23_the_snia_rule_waits_out_a_cliff_and_admits_an_endless_slide() {
+    let keys = "steady-state = '10s'; depth = 2; duration = 10";
+    let settled = run(with(Incident::Slowdown { at_s: 30.0, factor: 4.0 }, disk(1, 2.0)), keys);
+    assert_check(&settled, "steady-state", Pass, &["after 8 rounds"]);
+    assert_near(settled.ops.total.iops, 125.0, 0.01);
+    let incidents = (1..30)
+        .map(|round| Incident::Slowdown { at_s: f64::from(round * 10), factor: 1.04 })
+        .collect();
+    assert_check(
+        &run(DiskModel { incidents, ..disk(1, 2.0) }, keys),
+        "steady-state",
+        Warn,
+        &["not reached in 25 rounds"],
+    );
+}

@@ -91,7 +91,14 @@ pub fn fingerprint(file: &File) -> io::Result<Fingerprint> {
     let read = |mark| {
         super::read_trimmed(format!("/sys/dev/block/{}/{mark}", major_minor(number)).as_ref())
     };
-    Ok(Fingerprint(format!("{number} {:?}", marks.map(read))))
+    Ok(Fingerprint(
+        marks
+            .iter()
+            .filter_map(|mark| Some(format!("{mark} {}", read(mark)?)))
+            .chain([major_minor(number)])
+            .collect::<Vec<_>>()
+            .join(", "),
+    ))
 }
 
 /// Follows links.

@@ -14,6 +14,8 @@ struct Users<'a> {
     mounts: Vec<Mount>,
     swaps: Vec<PathBuf>,
     loops: Vec<Loop>,
+    /// Loop devices whose file cannot be told.
+    obscure: Vec<String>,
 }
 
 struct Loop {
@@ -31,7 +33,29 @@ impl System {
                     .ok_or("sysfs does not list it")?;
                 self.use_of_device(&name)
             }
-            inode => Ok(self.users()?.of_file(inode, None)),
+            inode => {
+                let users = self.users()?;
+                // A container sees all the host's loop devices. Only one that fits is in question.
+                let number = |name: &str, file: &str| {
+                    self.read(block_dir(name).join(file))?.parse::<u64>().ok()
+                };
+                let fits = |name: &&String| {
+                    number(name, "size")
+                        == Some(
+                            target
+                                .target
+                                .size_bytes
+                                .saturating_sub(number(name, "loop/offset").unwrap_or(0))
+                                / 512,
+                        )
+                };
+                match users.obscure.iter().find(fits) {
+                    Some(name) => Err(format!(
+                        "{name} has its size, and the file behind that cannot be examined"
+                    )),
+                    None => Ok(users.of_file(inode, None)),
+                }
+            }
         }
     }
 
@@ -54,28 +78,20 @@ impl System {
         if !self.path("/sys/class/block").is_dir() {
             return Err("sysfs cannot be read".into());
         }
-        let mut loops = Vec::new();
+        let (mut loops, mut obscure) = (Vec::new(), Vec::new());
         for name in self.list("/sys/class/block") {
-            loops.extend(self.backing_of_loop(&name)?.map(|backing| Loop { name, backing }));
+            let Some(path) = self.read(block_dir(&name).join("loop/backing_file")) else {
+                continue;
+            };
+            // The path can be stale, or from another mount namespace; the driver knows the inode.
+            match file::loop_backing(&self.path(format!("/dev/{name}")))
+                .or_else(|_| file::identity_at(&self.path(&path)))
+            {
+                Ok(backing) => loops.push(Loop { name, backing }),
+                Err(_) => obscure.push(name),
+            }
         }
-        Ok(Users { system: self, mounts, swaps: swaps.map(unescape).collect(), loops })
-    }
-
-    fn backing_of_loop(&self, name: &str) -> Result<Option<Identity>, String> {
-        let Some(path) = self.read(block_dir(name).join("loop/backing_file")) else {
-            return Ok(None);
-        };
-        // The path can be stale, or from another mount namespace; the driver knows the inode.
-        let by_driver = || file::loop_backing(&self.path(format!("/dev/{name}"))).ok();
-        match file::identity_at(&self.path(&path)) {
-            Ok(identity) => Ok(Some(identity)),
-            Err(error) => match by_driver() {
-                None if error.kind() != ErrorKind::NotFound => {
-                    Err(format!("the file behind {name} cannot be examined"))
-                }
-                identity => Ok(identity),
-            },
-        }
+        Ok(Users { system: self, mounts, swaps: swaps.map(unescape).collect(), loops, obscure })
     }
 }
 

@@ -4,6 +4,7 @@ mod devices;
 pub mod file;
 mod in_use;
 mod inspect;
+pub mod layout;
 mod machine;
 mod meter;
 mod mounts;

@@ -1,4 +1,9 @@
-//! This process's own limits and timers.
+//! This process's own limits and timers, and the commands that it starts.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -35,4 +40,41 @@ pub fn sparing_nohup<T>(install: impl FnOnce() -> T) -> T {
         ignore_hangup();
     }
     installed
+}
+
+/// The system's shell, about to run `script`.
+pub fn shell(script: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", script]);
+    command
+}
+
+/// Runs a command out of the reach of Ctrl-C, which must not leave a disk half set up or half
+/// taken down. The error ends with what the command said last.
+pub fn run_to_its_end(command: &mut Command) -> Result<(), String> {
+    let fail = |error: std::io::Error| format!("could not start: {error}");
+    // Not a pipe, which a daemon that the command starts would keep open.
+    let mut log = File::from(
+        rustix::fs::memfd_create("iogauge-log", rustix::fs::MemfdFlags::CLOEXEC)
+            .map_err(|e| fail(e.into()))?,
+    );
+    let (out, errors) = (log.try_clone().map_err(fail)?, log.try_clone().map_err(fail)?);
+    let status = command
+        .process_group(0)
+        .stdin(Stdio::null())
+        .stdout(out)
+        .stderr(errors)
+        .status()
+        .map_err(fail)?;
+    let mut last = Vec::new();
+    let _ = log
+        .seek(SeekFrom::End(-400))
+        .or_else(|_| log.seek(SeekFrom::Start(0)))
+        .and_then(|_| log.read_to_end(&mut last));
+    let last = String::from_utf8_lossy(&last).split_whitespace().collect::<Vec<_>>().join(" ");
+    if status.success() {
+        Ok(())
+    } else {
+        Err(format!("failed ({status}) {last}").trim_end().to_owned())
+    }
 }

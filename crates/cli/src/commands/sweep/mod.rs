@@ -1,0 +1,84 @@
+//! `iogauge sweep`.
+
+mod bench;
+mod execute;
+mod resume;
+mod spares;
+
+use bench::Bench;
+use iogauge_core::Error;
+use iogauge_core::result::Sweep as Record;
+use iogauge_core::runner::PlanDocument;
+use iogauge_core::text::counted;
+use iogauge_core::units::show_time_range;
+use iogauge_core::workload::Axis;
+use iogauge_engine::fresh_number;
+use iogauge_study::{Matrix, Pivot};
+
+use crate::args::Sweep;
+use crate::session::{Session, opening};
+use crate::{Exit, console};
+
+pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
+    let (measuring, workload) = (&args.run.measuring, args.run.load()?);
+    let mut experiment = workload.experiment().clone();
+    let from_flags =
+        args.vary.iter().map(|text| Axis::from_flag(text)).collect::<Result<Vec<_>, _>>()?;
+    experiment.override_with(from_flags, args.layout.axes());
+    let matrix = Matrix::new(&workload, &args.run.overrides()?, experiment.axes.clone())?;
+    let mut bench = Bench::new(args, &matrix, experiment)?;
+    let outputs = measuring.outputs(
+        &args.run.disk_options(),
+        &[args.run.workload.as_slice(), &bench.varied_targets()].concat(),
+    )?;
+    let plan = PlanDocument::from(bench.plan()?);
+    if measuring.dry_run {
+        return measuring.show_plan(plan);
+    }
+    bench.check_consent(args.allow_commands)?;
+
+    let record = Record {
+        axes: matrix.axes.iter().map(|axis| axis.name.clone()).collect(),
+        combinations: matrix
+            .combinations
+            .iter()
+            .map(|combination| combination.values.clone())
+            .collect(),
+        seed: matrix.tests().find_map(|test| test.seed).unwrap_or_else(|| fresh_number() >> 32),
+        fingerprint: matrix.fingerprint(&bench.context()),
+        devices: bench.device_marks(),
+    };
+    let pivot = Pivot {
+        axes: record.axes.clone(),
+        margin_pct: args.table.margin.pct,
+        metric: args.table.metric,
+    };
+    let mut outcome = match &args.resume {
+        Some(name) => resume::find(name, &record, measuring)?,
+        None => opening(&measuring.naming, Vec::new()),
+    };
+    let seed = outcome.sweep.get_or_insert(record).seed;
+    outcome.learn_from(&plan.plan);
+    let (runs, done) = (plan.runs.unwrap_or(0), outcome.runs.len() as u64);
+    let left = runs.saturating_sub(done);
+    let time = show_time_range((
+        plan.time_s.0 * left as f64 / runs as f64,
+        plan.time_s.1 * left as f64 / runs as f64,
+    ));
+    let resumed = if done > 0 { format!(", of which {done} are done") } else { String::new() };
+    console::say(&format!(
+        "{} in {}{resumed}: {time}, besides preparation",
+        counted(matrix.combinations.len() as u64, "combination"),
+        counted(runs, "run")
+    ));
+    plan.plan.notes.iter().for_each(|note| console::say(&format!("note: {note}")));
+
+    let mut session = Session::open(measuring, outputs, outcome, runs as usize)?;
+    session.recorder.progress.runs.0 = done as usize;
+    let ended = execute::run_blocks(&mut session, &mut bench, &matrix, seed);
+    if session.cancel.is_requested() {
+        session.outcome.notes.push(resume::HINT.to_owned());
+    }
+    session.outcome.tables = pivot.tables(&session.outcome).unwrap_or_default();
+    session.close(ended, |sink| bench.take_down(sink))
+}

@@ -1,0 +1,42 @@
+//! Picks an unfinished sweep up again.
+
+use iogauge_core::Refusal;
+use iogauge_core::result::{Outcome, Status, Sweep};
+
+use crate::args::Measuring;
+use crate::store::Store;
+
+pub const HINT: &str = "To go on, give the same command again with --resume.";
+
+/// The saved sweep with its complete runs, if it is the one that `wanted` describes.
+pub fn find(name: &str, wanted: &Sweep, args: &Measuring) -> Result<Outcome, Refusal> {
+    let store = Store::for_reading(args.output.results.as_deref());
+    let is_same = |outcome: &Outcome| {
+        outcome.sweep.as_ref().is_some_and(|saved| saved.fingerprint == wanted.fingerprint)
+    };
+    let found = match name {
+        "latest" => store.newest(|outcome| is_same(outcome) && outcome.status != Status::Complete),
+        _ => Some(store.find(name)?.0).filter(is_same),
+    };
+    let mut outcome = found.ok_or_else(|| {
+        Refusal::new(
+            "no unfinished sweep matches this command",
+            "give the same targets, workload and axes as before, or leave --resume out",
+        )
+    })?;
+    let known = outcome.sweep.iter().flat_map(|saved| &saved.devices);
+    if let Some((then, now)) = known.zip(&wanted.devices).find(|(then, now)| then != now) {
+        return Err(Refusal::new(
+            format!("a device is not the one that the sweep began on: it was {then}, and is {now}"),
+            "check which disk has which name now, and start the sweep afresh",
+        ));
+    }
+    // The id names a file, and comes from one that anyone may have edited.
+    if !outcome.id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        return Err(Refusal::new("the saved sweep has a damaged id", "start it afresh"));
+    }
+    outcome.runs.retain(|run| run.status == Status::Complete);
+    outcome.notes.retain(|note| note != HINT && note != crate::store::REBUILT);
+    (outcome.status, outcome.error, outcome.tables) = (Status::Interrupted, None, Vec::new());
+    Ok(outcome)
+}

@@ -1,0 +1,154 @@
+//! `sweep`, `compare`, `capacity` and `report --by`, without root.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const TINY: &str = "--size 8MiB --warmup 0 --duration 100ms";
+
+fn labels(result: &Value, axis: &str) -> Vec<String> {
+    result["runs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|run| run["labels"][axis].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn a_sweep_interleaves_targets_and_keys_and_ends_in_a_table() {
+    let bench = Bench::new();
+    fs::create_dir(bench.path("u")).unwrap();
+    let line = format!("sweep {TINY} --vary target=t,u --vary block-size=4k,64KiB --repeat 2");
+    bench.run(&format!("{line} --dry-run")).exits(0).prints(&["8 runs would take 800 ms"]);
+    let ran = bench.run(&line).exits(0);
+    assert_has(&ran.stderr, &["4 combinations in 8 runs"]);
+    ran.prints(&["sweet spot", "baseline"]);
+    let result = bench.run("report --json").result();
+    assert_eq!(labels(&result, "block-size")[..4].iter().filter(|size| *size == "4k").count(), 2);
+    assert_eq!(result["tables"][0]["rows"][1]["values"], json!(["t", "64KiB"]));
+    assert!(result["runs"].as_array().unwrap().iter().all(|run| {
+        run["targets"][0]["path"]
+            .as_str()
+            .unwrap()
+            .ends_with(run["labels"]["target"].as_str().unwrap())
+    }));
+    assert!(bench.list("t").is_empty() && bench.list("u").is_empty());
+    bench.run("report --by target").exits(0).prints(&["target Runs"]);
+}
+
+#[test]
+fn an_interrupted_or_killed_sweep_resumes_without_repeating_a_run() {
+    for signal in ["INT", "KILL"] {
+        let (bench, line) = (
+            Bench::new(),
+            "sweep t --size 8MiB --warmup 0 --duration 1 --rate 50 --vary depth=1,2 --repeat 3 --json",
+        );
+        bench.run(&format!("{line} --resume")).refuses(&["no unfinished sweep"]);
+        bench.start(line, 5).signal(signal);
+        let first = bench.run("report --json").result();
+        bench.run(&format!("{line} --read 50 --resume")).refuses(&["no unfinished sweep"]);
+        let result = bench.run(&format!("{line} --resume")).exits(0).result();
+        assert!(
+            first["status"] == "interrupted"
+                && result["id"] == first["id"]
+                && result["runs"][0] == first["runs"][0]
+        );
+        let mut depths = labels(&result, "depth");
+        depths.sort();
+        assert_eq!((depths.concat().as_str(), bench.list("results").len()), ("111222", 1));
+    }
+}
+
+#[test]
+fn a_failed_set_up_skips_its_combination_and_is_still_taken_down() {
+    let bench = Bench::new();
+    let experiment = r#"
+        [sweep]
+        setup = 'echo "up $IOGAUGE_CACHE_MODE" >> log; test "$IOGAUGE_CACHE_MODE" != bad && mkdir disk'
+        teardown = 'echo down >> log; rm -rf disk'
+        [sweep.custom]
+        cache-mode = ["on", "bad", "$(touch injected)"]
+        [sweep.vary]
+        block-size = ["4KiB", 1000]
+    "#;
+    bench.write("e.toml", experiment);
+    let line = format!("sweep disk -w e.toml {TINY} --repeat 2");
+    bench.run("run t -w e.toml").refuses(&["iogauge sweep"]);
+    bench.run(&line).refuses(&["--allow-commands"]);
+    bench
+        .run(&format!("{line} --allow-commands --dry-run"))
+        .exits(0)
+        .prints(&["IOGAUGE_CACHE_MODE=bad sh -c"]);
+    assert!(!bench.path("log").exists());
+
+    let result = bench.run(&format!("{line} --allow-commands --json")).exits(1).result();
+    let rows = result["tables"][0]["rows"].as_array().unwrap();
+    assert_eq!(
+        rows.iter().map(|row| row["runs"].as_u64().unwrap()).collect::<Vec<_>>(),
+        [2, 0, 0, 0, 2, 0]
+    );
+    assert_has(rows[1]["error"].as_str().unwrap(), &["aligned"]);
+    assert_has(rows[2]["error"].as_str().unwrap(), &["set-up command failed"]);
+    assert_eq!(fs::read_to_string(bench.path("log")).unwrap().matches("down").count(), 3);
+    assert!(!bench.path("injected").exists() && !bench.path("disk").exists());
+}
+
+#[test]
+fn bad_studies_are_refused_before_the_first_run() {
+    let bench = Bench::new();
+    let cases: [(&str, &[&str]); 7] = [
+        ("sweep t --vary colour=a,b", &["`colour` is not a workload key"]),
+        ("sweep t --size 8MiB --vary block-size=4k,4KB", &["aligned"]),
+        ("sweep t --vary depth=1,2 --repeat 60000", &["limit of 100,000"]),
+        ("sweep t --vary disks=1,2", &["use 1 to 1"]),
+        ("sweep t --stripe btrfs --vary chunk=64k", &["takes no `chunk`"]),
+        ("capacity t", &["needs an objective"]),
+        ("capacity t -w crystal --slo p99<1s", &["has several"]),
+    ];
+    for (line, words) in cases {
+        bench.run(line).refuses(words);
+        assert!(bench.list("t").is_empty() && bench.list("results").is_empty());
+    }
+}
+
+#[test]
+fn labelled_groups_are_compared_and_pivoted() {
+    let bench = Bench::new();
+    for (label, rate) in [("old", 1000), ("new", 100), ("old", 1000), ("new", 100)] {
+        bench.measure(&format!("run --engine null --warmup 0 --duration 300ms --repeat 2 --rate {rate} --label {label} --tag patch={label}"));
+    }
+    let document = bench.run("compare old new --json").exits(3).json();
+    let (pair, iops) = (&document["comparisons"][0], &document["comparisons"][0]["metrics"][0]);
+    assert_eq!(
+        (&pair["runs"], &iops["name"], &iops["verdict"]),
+        (&json!([4, 4]), &json!("iops"), &json!("worse"))
+    );
+    assert_has(
+        &document["differences"].to_string(),
+        &["rate_iops: 1000.0 -> 100.0", "labels.patch: old -> new"],
+    );
+    let table =
+        bench.run("report old new --by patch --metric iops --json").exits(0).result()["tables"][0]
+            .take();
+    assert_eq!(
+        (&table["rows"][1]["runs"], &table["rows"][1]["change"]["verdict"]),
+        (&json!(4), &json!("worse"))
+    );
+    bench.run("report old --by colour").refuses(&["patch"]);
+
+    bench.measure(&format!("run --engine null {BRIEF} --label once"));
+    bench.run("compare once once").exits(0).prints(&["Undecided", "--repeat"]);
+    bench.run("compare once once --strict").exits(3);
+}
+
+#[test]
+fn a_search_that_finds_no_load_exits_3() {
+    let bench = Bench::new();
+    let result =
+        bench.run("capacity t --size 8MiB --slo max<1ns --budget 10s --json").exits(3).result();
+    assert!(result["capacity"]["iops"].is_null() && result["status"] == "complete");
+    bench.run("report").exits(0).prints(&["No load met max<1ns"]);
+}

@@ -1,0 +1,16 @@
+//! Experiments: what to run, and what the runs come to. Logic only, so that each study works on
+//! any runner and can be tested on the simulated disk.
+#![forbid(unsafe_code)]
+
+mod capacity;
+mod compare;
+mod differences;
+mod matrix;
+mod metric;
+mod table;
+
+pub use capacity::{Search, Trial};
+pub use compare::compare;
+pub use matrix::{Combination, Matrix};
+pub use metric::Metric;
+pub use table::{Pivot, thin_depth};
