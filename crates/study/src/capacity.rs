@@ -219,8 +219,9 @@ impl Search {
         if missed.is_none() {
             self.bracket.0 = self.bracket.0.max(scale);
         } else {
-            // No load above what was completed here can be kept up with.
-            let carried = scale * (completed_share(&run) * PRECISION).min(1.0);
+            // No load above what was completed here can be kept up with. Overload starves
+            // streams unevenly, so the one that fared best sets the bound.
+            let carried = scale * (completed_shares(&run).fold(0.0, f64::max) * PRECISION).min(1.0);
             self.bracket.1 =
                 self.bracket.1.min(if carried > self.bracket.0 { carried } else { scale });
         }
@@ -268,8 +269,8 @@ impl Search {
     }
 }
 
-/// The share of what was due that the slowest paced stream completed.
-fn completed_share(run: &Run) -> f64 {
+/// The share of what was due that each paced stream completed.
+fn completed_shares(run: &Run) -> impl Iterator<Item = f64> {
     let paced = run.streams.iter().zip(&run.test.streams).filter(|(_, stream)| stream.is_paced());
     let share = |(measured, _): (&iogauge_core::result::StreamResult, _)| {
         let (ops, unfinished) = measured
@@ -279,7 +280,7 @@ fn completed_share(run: &Run) -> f64 {
         // A few are always in flight.
         (ops as f64 + 3.0) / (ops as f64 + (unfinished as f64).max(3.0))
     };
-    paced.map(share).fold(1.0, f64::min)
+    paced.map(share)
 }
 
 /// Why a load is too high, if it is.
@@ -297,7 +298,7 @@ fn shortfall(run: &Run) -> Option<String> {
     let is_growing = seconds.len() >= 3
         && grows(0, seconds.len() / 2)
         && grows(seconds.len() / 2, seconds.len() - 1);
-    if is_growing || completed_share(run) < 0.97 {
+    if is_growing || completed_shares(run).any(|share| share < 0.97) {
         return Some("the backlog grows".to_owned());
     }
     run.objectives
