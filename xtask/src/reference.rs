@@ -3,17 +3,18 @@
 use std::fs;
 
 use anyhow::Result;
-use iogauge_core::result::{Comparisons, Outcome};
+use iogauge_core::result::{Comparisons, History, Outcome};
 use iogauge_core::runner::PlanDocument;
 use iogauge_core::workload::{Form, KEYS};
 
-fn files() -> Result<[(&'static str, String); 4]> {
+fn files() -> Result<Vec<(&'static str, String)>> {
     let schema =
         |schema: schemars::Schema| serde_json::to_string_pretty(&schema).map(|text| text + "\n");
-    Ok([
+    Ok(vec![
         ("docs/keys.md", keys()),
         ("docs/schema/result.json", schema(schemars::schema_for!(Outcome))?),
         ("docs/schema/comparison.json", schema(schemars::schema_for!(Comparisons))?),
+        ("docs/schema/history.json", schema(schemars::schema_for!(History))?),
         ("docs/schema/plan.json", schema(schemars::schema_for!(PlanDocument))?),
     ])
 }

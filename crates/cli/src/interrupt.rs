@@ -16,6 +16,7 @@ pub fn listen() -> Cancel {
     let handler = move || {
         requested.request();
         if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
+            console::clear_view();
             std::process::exit(Exit::Interrupted as i32);
         }
     };

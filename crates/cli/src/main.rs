@@ -4,8 +4,8 @@
 mod args;
 mod commands;
 mod console;
+mod inputs;
 mod interrupt;
-mod key_flags;
 mod outputs;
 mod progress;
 mod session;
@@ -36,6 +36,7 @@ fn main() {
             console::error(&message);
             exit
         });
+    console::clear_view();
     // Without waiting for any worker that is stuck on hung storage.
     std::process::exit(exit as i32);
 }

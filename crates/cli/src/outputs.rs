@@ -1,5 +1,6 @@
 //! Where a result goes besides the results folder: standard output and `--out` files.
 
+use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -7,22 +8,22 @@ use iogauge_core::result::Outcome;
 use iogauge_core::text::shell_word;
 use iogauge_core::{Error, Place, Refusal};
 use iogauge_host::file;
-use iogauge_report::{Style, result_text};
+use iogauge_report::{Format, Options, Redactor, Subject};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::args::Output;
 use crate::console;
-
-#[derive(Debug, Clone, Copy)]
-enum Format {
-    Json,
-    Text,
-}
 
 #[derive(Debug)]
 pub struct Outputs {
     json: bool,
     verbose: bool,
+    options: Options,
+    redactor: Option<Redactor>,
     files: Vec<(PathBuf, Format)>,
+    /// Whether a result also gets an HTML report in the results folder.
+    pub saves_page: bool,
 }
 
 impl Outputs {
@@ -35,32 +36,57 @@ impl Outputs {
         Ok(Outputs {
             json: args.json,
             verbose: args.verbose,
+            options: Options { strict: args.strict, equivalents: |_| Vec::new() },
+            redactor: args.redact.then(Redactor::default),
             files: args.out.iter().map(checked).collect::<Result<_, Refusal>>()?,
+            saves_page: false,
         })
     }
 
-    pub fn deliver_result(&self, outcome: &Outcome) -> Result<(), Error> {
-        self.deliver(outcome, |style| result_text(outcome, style))
+    /// For a command that passes or fails nothing.
+    pub fn without_junit(self) -> Result<Self, Refusal> {
+        match self.files.iter().any(|(_, format)| *format == Format::Junit) {
+            true => Err(Refusal::new(
+                "JUnit XML is for objectives and comparisons, and this command has none",
+                "use another extension",
+            )),
+            false => Ok(self),
+        }
     }
 
-    /// Tries every output, even after one has failed.
-    pub fn deliver(
-        &self,
-        document: &impl serde::Serialize,
-        text: impl Fn(Style) -> String,
-    ) -> Result<(), Error> {
-        let printed = match self.json {
-            true => console::print_json(document),
-            false => console::print(&text(console::style(self.verbose))),
-        };
+    pub fn add_file(&mut self, path: PathBuf, format: Format) {
+        self.files.push((path, format));
+    }
+
+    /// The document as it may be handed on.
+    pub fn shareable<'a, T: Clone + Serialize + DeserializeOwned>(
+        &mut self,
+        document: &'a T,
+    ) -> Result<Cow<'a, T>, Error> {
+        let Some(redactor) = &mut self.redactor else { return Ok(Cow::Borrowed(document)) };
+        redactor
+            .redact(document)
+            .map(Cow::Owned)
+            .map_err(|error| Error::Failed(format!("cannot redact: {error}")))
+    }
+
+    pub fn deliver_result(&mut self, outcome: &Outcome) -> Result<(), Error> {
+        let outcome = self.shareable(outcome)?;
+        self.deliver(Subject::Result(&outcome))
+    }
+
+    pub fn print(&self, subject: Subject<'_>) -> Result<(), Error> {
+        match self.json {
+            true => console::print_with(|out| subject.write(&Format::Json, self.options, out)),
+            false => console::print(&subject.text(console::style(self.verbose))),
+        }
+    }
+
+    /// Tries every output, even after one has failed. The subject must be `shareable` already.
+    pub fn deliver(&self, subject: Subject<'_>) -> Result<(), Error> {
+        let printed = self.print(subject);
         let written = self.files.iter().map(|(path, format)| {
-            let write = |out: &mut dyn Write| match format {
-                Format::Json => console::write_json(out, document),
-                Format::Text => {
-                    out.write_all(text(Style { verbose: true, ..Style::default() }).as_bytes())
-                }
-            };
-            replace(path, write)
+            replace(path, |out| subject.write(format, self.options, out))
                 .map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
         });
         written.fold(printed, Result::and)
@@ -79,20 +105,13 @@ fn check(path: &Path, protected: &[PathBuf]) -> Result<Format, Refusal> {
     if identity.is_some() && !path.is_file() {
         return Err(Refusal::new("this exists and is not a regular file", "choose another name"));
     }
-    let format = match path
-        .extension()
-        .map(|extension| extension.to_string_lossy().to_lowercase())
-        .as_deref()
-    {
-        Some("json") => Format::Json,
-        Some("txt") => Format::Text,
-        _ => {
-            return Err(Refusal::new(
+    let format =
+        Format::of(&path.file_name().unwrap_or_default().to_string_lossy()).ok_or_else(|| {
+            Refusal::new(
                 "the extension names no format that iogauge writes",
-                "end the name in .json or .txt",
-            ));
-        }
-    };
+                "end the name in .html, .xlsx, .csv, .md, .xml, .json or .txt",
+            )
+        })?;
     let folder = folder_of(path);
     if !folder.is_dir() {
         return Err(Refusal::new(
@@ -105,6 +124,16 @@ fn check(path: &Path, protected: &[PathBuf]) -> Result<Format, Refusal> {
             .map_err(|refusal| Refusal::new(refusal.cause, "choose another place"))
     };
     writable(folder)?;
+    // Permissions do not tell of a name that is too long, or of a folder such as /proc.
+    let too_long = std::fs::metadata(path)
+        .err()
+        .filter(|error| error.kind() == io::ErrorKind::InvalidFilename);
+    if let Some(error) = too_long.or_else(|| tempfile::tempfile_in(folder).err()) {
+        return Err(Refusal::new(
+            format!("this file cannot be made: {}", error.kind()),
+            "choose another place or name",
+        ));
+    }
     identity.map_or(Ok(()), |_| writable(path)).map(|()| format)
 }
 

@@ -11,6 +11,7 @@ use iogauge_core::workload::Test;
 use iogauge_core::{Error, Refusal};
 use iogauge_engine::{DiskOptions, DiskRunner, fresh_number};
 use iogauge_host::{Consent, System};
+use iogauge_report::{Format, Subject};
 
 use crate::args::{Measuring, Naming};
 use crate::outputs::Outputs;
@@ -36,11 +37,9 @@ impl Measuring {
     }
 
     pub fn show_plan(&self, plan: PlanDocument) -> Result<Exit, Error> {
-        match self.output.json {
-            true => console::print_json(&plan)?,
-            false => console::print(&iogauge_report::plan_text(&plan, console::style(false)))?,
-        }
-        Ok(Exit::Done)
+        let mut outputs = Outputs::new(&self.output, &[])?;
+        let plan = outputs.shareable(&plan)?;
+        outputs.print(Subject::Plan(&plan)).map(|()| Exit::Done)
     }
 }
 
@@ -70,18 +69,16 @@ pub struct Session {
 }
 
 impl Session {
-    /// `runs` is how many there will be in all; zero if that is not known.
     pub fn open(
         args: &Measuring,
         outputs: Outputs,
         outcome: Outcome,
-        runs: usize,
+        progress: Progress,
     ) -> Result<Session, Refusal> {
         iogauge_host::process::survive_file_size_limit();
         let cancel = interrupt::listen();
         let store = Store::for_saving(args.output.results.as_deref())?;
-        let recorder =
-            Recorder { journal: store.journal(&outcome)?, progress: Progress::new(runs) };
+        let recorder = Recorder { journal: store.journal(&outcome)?, progress };
         let tags = args.naming.tag.iter().cloned().collect();
         Ok(Session { outcome, recorder, cancel, store, outputs, tags, strict: args.output.strict })
     }
@@ -163,7 +160,7 @@ impl Session {
             }
         }
         let exit = exit_for(&outcome, self.strict);
-        let published = publish(outcome, &self.store, Some(journal), &self.outputs);
+        let published = publish(outcome, &self.store, Some(journal), self.outputs);
         match (exit, published.and(tidy(&mut progress))) {
             (Exit::Interrupted, Err(error)) => {
                 console::say(&error.to_string());
@@ -179,17 +176,24 @@ pub fn publish(
     outcome: Outcome,
     store: &Store,
     journal: Option<Journal>,
-    outputs: &Outputs,
+    mut outputs: Outputs,
 ) -> Result<(), Error> {
     let outcome = Arc::new(outcome);
     let saved = store.save(&outcome, journal);
+    let page =
+        saved.as_ref().ok().filter(|_| outputs.saves_page).map(|path| path.with_extension("html"));
+    page.iter().for_each(|path| outputs.add_file(path.clone(), Format::Html));
     let delivered = outputs.deliver_result(&outcome);
     if let Some(error) =
         outcome.error.as_ref().or(outcome.runs.iter().find_map(|run| run.error.as_ref()))
     {
         console::error(&iogauge_core::text::printable(error));
     }
-    saved.map(|path| console::say(&format!("Saved as {}", path.display()))).and(delivered)
+    saved.iter().for_each(|path| console::say(&format!("Saved as {}", path.display())));
+    page.iter()
+        .filter(|path| path.is_file())
+        .for_each(|path| console::say(&format!("Report: {}", path.display())));
+    saved.and(delivered)
 }
 
 /// A result with no runs yet.

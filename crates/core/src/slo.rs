@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::Tally;
+use crate::evidence::{Counts, Tally};
+use crate::result::supports_percentile;
 use crate::units::{
     parse_bytes, parse_number, parse_seconds, show_ns, show_number, show_throughput,
 };
@@ -63,6 +64,11 @@ impl Slo {
         self.stream.as_deref()
     }
 
+    /// The limit, if it is on a latency.
+    pub fn limit_ns(&self) -> Option<f64> {
+        matches!(self.metric, Metric::Mean | Metric::Percentile(_)).then_some(self.limit)
+    }
+
     pub(crate) fn set_at(self, place: Place) -> Self {
         Slo { place: Some(place), ..self }
     }
@@ -73,7 +79,7 @@ impl Slo {
 
     /// The measured value, in nanoseconds, operations a second or bytes a second.
     pub(crate) fn measure(&self, tally: &Tally, duration_s: f64) -> Option<f64> {
-        let counts = self.kind.map_or_else(|| tally.total(), |kind| tally.of(kind));
+        let counts = self.counts(tally);
         let per_s = |count: u64| {
             (duration_s > 0.0 && !counts.latency.is_empty()).then(|| count as f64 / duration_s)
         };
@@ -83,6 +89,15 @@ impl Slo {
             Metric::Mean => counts.latency.mean_ns(),
             Metric::Percentile(pct) => counts.latency.percentile_ns(pct).map(|ns| ns as f64),
         }
+    }
+
+    pub(crate) fn lacks_samples(&self, tally: &Tally) -> bool {
+        let samples = self.counts(tally).latency.count();
+        matches!(self.metric, Metric::Percentile(pct) if pct < 100.0 && !supports_percentile(samples, pct))
+    }
+
+    fn counts(&self, tally: &Tally) -> Counts {
+        self.kind.map_or_else(|| tally.total(), |kind| tally.of(kind))
     }
 
     pub(crate) fn is_met_by(&self, value: f64) -> bool {

@@ -2,26 +2,41 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-/// Decodes a text file as editors save them: UTF-8, UTF-16 or the Western Windows code page.
-/// Line ends become `\n`.
-pub fn decode(bytes: &[u8]) -> String {
-    let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
-    let encoding = marked.unwrap_or_else(|| match bytes {
+/// The encoding of a file, judged from its first bytes: UTF-8, UTF-16 or a Windows code page.
+pub fn encoding_of(start: &[u8]) -> &'static Encoding {
+    // A character that is cut off at the end of the sample is no fault.
+    let is_utf8 = || {
+        std::str::from_utf8(start)
+            .err()
+            .is_none_or(|error| error.error_len().is_none() && start.len() > 1024)
+    };
+    Encoding::for_bom(start).map(|(encoding, _)| encoding).unwrap_or_else(|| match start {
         [1..=255, 0, _, 0, ..] => UTF_16LE,
         [0, 1..=255, 0, ..] => UTF_16BE,
-        _ if std::str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
-        _ => WINDOWS_1252,
-    });
-    let (text, _) = encoding.decode_with_bom_removal(bytes);
+        _ if is_utf8() => UTF_8,
+        _ => {
+            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+            detector.feed(&start[..start.len().min(1 << 20)], false);
+            detector.guess(None, Utf8Detection::Deny)
+        }
+    })
+}
+
+/// Decodes a text file as editors save them. Line ends become `\n`.
+pub fn decode(bytes: &[u8]) -> String {
+    let (text, _) = encoding_of(bytes).decode_with_bom_removal(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// Spells out control characters, so that a name cannot steer the terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let steers = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
     if !text.contains(steers) {
         return Cow::Borrowed(text);
     }
@@ -44,6 +59,15 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
 pub fn counted(count: u64, noun: &str) -> String {
     let plural = if count == 1 { "" } else { "s" };
     format!("{} {noun}{plural}", crate::units::grouped(count))
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn listed(items: &[impl AsRef<str>]) -> String {
+    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
+    match items.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
 }
 
 /// Quotes a word for a POSIX shell, if it needs it.

@@ -168,6 +168,13 @@ pub fn show_bytes(bytes: u64) -> String {
     show_scaled(bytes as f64)
 }
 
+/// A size for typing, without rounding: `64KiB`, or `2300`.
+pub fn exact_bytes(bytes: u64) -> String {
+    let units = [(TIB, "TiB"), (GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")];
+    let unit = units.into_iter().find(|(unit, _)| bytes > 0 && bytes.is_multiple_of(*unit));
+    unit.map_or_else(|| bytes.to_string(), |(unit, name)| format!("{}{name}", bytes / unit))
+}
+
 /// A throughput for reading.
 pub fn show_throughput(bytes_per_s: f64) -> String {
     format!("{}/s", show_scaled(bytes_per_s))

@@ -1,24 +1,18 @@
-//! Text for a terminal. Everything passes through here, so users' text cannot steer it.
+//! What a report says, before it has a form. All text is defused of control characters here.
 
-use comfy_table::{CellAlignment, Table, presets};
 use iogauge_core::result::Verdict;
 use iogauge_core::text::printable;
 
-#[derive(Debug, Clone, Copy)]
-pub struct Style {
-    pub colour: bool,
-    pub width: usize,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    Brief,
     /// Also gives the evidence of the checks that passed.
-    pub verbose: bool,
+    Verbose,
+    /// For a reader who was not there: also headings, and all that it takes to repeat the run.
+    Document,
 }
 
-impl Default for Style {
-    fn default() -> Self {
-        Style { colour: false, width: 100, verbose: false }
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Plain = 0,
     Bold = 1,
@@ -40,82 +34,107 @@ impl From<Verdict> for Tone {
 }
 
 #[derive(Debug)]
+pub struct Grid {
+    pub header: Vec<String>,
+    /// All of one width.
+    pub rows: Vec<Vec<String>>,
+    named: usize,
+}
+
+impl Grid {
+    /// Whether the column holds figures, which line up on the right.
+    pub fn is_figure(&self, column: usize) -> bool {
+        column >= self.named && !self.header[column].is_empty()
+    }
+}
+
+/// A short label, with text hanging beside it.
+#[derive(Debug)]
+pub struct Item {
+    pub tone: Tone,
+    pub label: String,
+    pub text: String,
+}
+
+#[derive(Debug)]
+pub enum Block {
+    Conclusion(Tone, String),
+    Heading(&'static str),
+    Paragraph(Tone, String),
+    Items(Vec<Item>),
+    Grid(Grid),
+    /// Lines that stay as they are, under a title that may be empty.
+    Listing(String, Vec<String>),
+    /// Where the charts go, in a form that has them.
+    Charts,
+    Gap,
+}
+
+#[derive(Debug)]
 pub struct Page {
-    pub style: Style,
-    text: String,
+    pub depth: Depth,
+    pub title: String,
+    pub subtitle: String,
+    pub blocks: Vec<Block>,
+}
+
+fn safe(text: &str) -> String {
+    printable(text).into_owned()
 }
 
 impl Page {
-    const LABEL_WIDTH: usize = 9;
-
-    pub fn new(style: Style) -> Self {
-        Page { style, text: String::new() }
+    pub fn new(depth: Depth) -> Self {
+        Page { depth, title: String::new(), subtitle: String::new(), blocks: Vec::new() }
     }
 
-    fn paint(&self, tone: Tone, text: &str) -> String {
-        if self.style.colour {
-            format!("\x1b[{}m{text}\x1b[0m", tone as u8)
-        } else {
-            text.to_owned()
-        }
+    pub fn name(&mut self, title: &str, subtitle: &str) {
+        (self.title, self.subtitle) = (safe(title), safe(subtitle));
     }
 
-    fn wrap(&self, text: &str, indent: usize) -> Vec<String> {
-        // Paths and flags stay whole, so that they can be copied.
-        let options = textwrap::Options::new(self.style.width.saturating_sub(indent).max(30))
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
+    pub fn conclusion(&mut self, tone: Tone, text: &str) {
+        self.blocks.extend([Block::Conclusion(tone, safe(text)), Block::Gap]);
     }
 
-    pub fn line(&mut self, tone: Tone, text: &str) {
-        self.text += &self.paint(tone, &printable(text));
-        self.text.push('\n');
+    /// Starts a section. Only a document shows its heading.
+    pub fn section(&mut self, heading: &'static str) {
+        self.gap();
+        self.blocks.extend((self.depth == Depth::Document).then_some(Block::Heading(heading)));
     }
 
     pub fn paragraph(&mut self, tone: Tone, text: &str) {
-        self.wrap(text, 0).iter().for_each(|line| self.line(tone, line));
+        self.blocks.push(Block::Paragraph(tone, safe(text)));
     }
 
-    /// A short label, with text hanging beside it.
     pub fn item(&mut self, tone: Tone, label: &str, text: &str) {
-        for (at, line) in self.wrap(text, Self::LABEL_WIDTH).iter().enumerate() {
-            let label = format!("{:1$}", if at == 0 { label } else { "" }, Self::LABEL_WIDTH);
-            self.text += &format!("{}{line}\n", self.paint(tone, &label));
+        let item = Item { tone, label: safe(label), text: safe(text) };
+        match self.blocks.last_mut() {
+            Some(Block::Items(items)) => items.push(item),
+            _ => self.blocks.push(Block::Items(vec![item])),
         }
     }
 
     /// A table whose first `named` columns, and those without a heading, are text; the rest are figures.
-    pub fn grid(&mut self, header: &[String], rows: &[Vec<String>], named: usize) {
-        let defused = |cells: &[String]| {
-            Vec::from_iter(cells.iter().map(|cell| printable(cell).into_owned()))
+    pub fn grid(&mut self, header: &[impl AsRef<str>], rows: &[Vec<String>], named: usize) {
+        let width = rows.iter().map(Vec::len).fold(header.len(), usize::max);
+        let filled = |cells: Vec<&str>| {
+            cells.into_iter().chain(std::iter::repeat("")).take(width).map(safe).collect()
         };
-        let mut table = Table::new();
-        table
-            .load_style(presets::NOTHING)
-            .set_header(defused(header))
-            .add_rows(rows.iter().map(|row| defused(row)));
-        for (at, column) in table.column_iter_mut().enumerate() {
-            let is_text = at < named || header.get(at).is_none_or(String::is_empty);
-            column.set_padding((if at == 0 { 0 } else { 2 }, 0));
-            column.set_cell_alignment(if is_text {
-                CellAlignment::Left
-            } else {
-                CellAlignment::Right
-            });
-        }
-        for (at, line) in table.lines().enumerate() {
-            self.line(if at == 0 { Tone::Bold } else { Tone::Plain }, line.trim_end());
-        }
+        self.blocks.push(Block::Grid(Grid {
+            header: filled(header.iter().map(AsRef::as_ref).collect()),
+            rows: rows.iter().map(|row| filled(row.iter().map(String::as_str).collect())).collect(),
+            named,
+        }));
+    }
+
+    pub fn listing(&mut self, title: &str, text: &str) {
+        self.blocks.push(Block::Listing(safe(title), text.lines().map(safe).collect()));
+    }
+
+    pub fn charts(&mut self) {
+        self.blocks.push(Block::Charts);
     }
 
     pub fn gap(&mut self) {
-        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
-            self.text.push('\n');
-        }
-    }
-
-    pub fn finish(self) -> String {
-        format!("{}\n", self.text.trim_end())
+        self.blocks.push(Block::Gap);
     }
 }

@@ -2,7 +2,9 @@
 //! dropped, also after a panic. Raw writes can reach only loop devices made here.
 #![forbid(unsafe_code)]
 
+mod browser;
 mod guest;
+mod terminal;
 mod trace;
 
 use std::ffi::OsStr;
@@ -11,8 +13,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+pub use browser::Browser;
 pub use guest::run_in_guest;
 use tempfile::{NamedTempFile, TempDir};
+pub use terminal::Terminal;
 pub use trace::{Request, Trace};
 
 /// Runs a system tool, and returns what it printed.

@@ -68,17 +68,19 @@ pub fn compare(
     };
     document.differences = differences::of_environments(before, after);
     for (key, old, new) in &pairs {
-        let changes = samples(old, new).into_iter().map(|(metric, old, new)| MetricChange {
+        let changes = samples(old, new).into_iter().map(|(metric, from, to)| MetricChange {
             name: metric.name().to_owned(),
-            before: old.value(),
-            after: new.value(),
-            change: old.change_to(&new, margin_pct, questions),
+            before: from.value(),
+            after: to.value(),
+            few_samples: metric == Metric::P99
+                && old.iter().chain(*new).any(|run| !run.ops.felt().1.latency_ns.supports(99.0)),
+            change: from.change_to(&to, margin_pct, questions),
         });
         let metrics: Vec<MetricChange> = changes.collect();
         document.comparisons.push(Comparison {
             name: key.0.clone(),
             labels: key.1.clone(),
-            load: old[0].test.describe(),
+            load: old[0].test.describe_fully(),
             runs: (old.len(), new.len()),
             speed: overall(&metrics, &[Metric::Mean, Metric::P50, Metric::P99, Metric::P99_9]),
             capacity: overall(&metrics, &[Metric::Cpu]),

@@ -121,7 +121,7 @@ impl Pivot {
         let mut rows: Vec<Row> = cells
             .iter()
             .zip(&complete)
-            .map(|((values, all), complete)| row(values, all, complete))
+            .map(|((values, all), complete)| row(values, all, complete, metric))
             .collect();
         if let Some((_, baseline)) = measured().next() {
             let questions = measured().count() - 1;
@@ -237,20 +237,28 @@ fn suitable_metric(runs: &[&Run]) -> Metric {
     }
 }
 
-fn row(values: &[String], all: &[&Run], complete: &[&Run]) -> Row {
+fn row(values: &[String], all: &[&Run], complete: &[&Run], compared: Metric) -> Row {
     let each = |metric: Metric| Vec::from_iter(complete.iter().filter_map(|run| metric.of(run)));
     let mean = |metric| {
         Some(each(metric))
             .filter(|each| !each.is_empty())
             .map(|each| each.iter().sum::<f64>() / each.len() as f64)
     };
+    let interval = |metric| {
+        mean_interval(&each(metric)).map(|(mean, half)| ((mean - half).max(0.0), mean + half))
+    };
     Row {
         values: values.to_vec(),
         runs: complete.len(),
         error: all.iter().find_map(|run| run.error.clone()),
         iops: mean(Metric::Iops),
-        iops_ci95: mean_interval(&each(Metric::Iops))
-            .map(|(mean, half)| ((mean - half).max(0.0), mean + half)),
+        iops_ci95: interval(Metric::Iops),
+        load: all[0].test.describe_fully(),
+        value: mean(compared),
+        value_ci95: interval(compared),
+        samples: complete
+            .iter()
+            .fold(0, |sum, run| sum.saturating_add(run.ops.felt().1.latency_ns.samples())),
         bytes_per_s: mean(Metric::Throughput),
         mean_ns: mean(Metric::Mean),
         p99_ns: pooled_p99_ns(complete),

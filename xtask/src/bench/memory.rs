@@ -4,6 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use iogauge_core::result::Run;
 use iogauge_core::runner::{Cancel, Event, Runner};
 use iogauge_core::units::show_bytes;
 use iogauge_core::workload::{Overrides, Workload};
@@ -46,6 +47,12 @@ pub(super) fn report(rig: &Rig<'_>) -> Result<()> {
 }
 
 pub fn simulate(hours: u32) -> Result<()> {
+    serde_json::to_writer(std::io::sink(), &simulated_run(hours)?)?;
+    println!("{}", peak_bytes("self").context("no /proc")?);
+    Ok(())
+}
+
+pub(super) fn simulated_run(hours: u32) -> Result<Run> {
     let keys = format!("depth = 32\nread = 70\nduration = \"{hours}h\"");
     let tests = Workload::parse("simulation", keys.as_bytes())?.tests(&Overrides::default())?;
     let mut runner = SimRunner::new([DiskModel {
@@ -54,7 +61,5 @@ pub fn simulate(hours: u32) -> Result<()> {
         ..DiskModel::default()
     }]);
     let evidence = runner.run(&tests[0], 1, &mut |_: Event<'_>| {}, &Cancel::default())?;
-    serde_json::to_writer(std::io::sink(), &evidence.assess(Default::default()))?;
-    println!("{}", peak_bytes("self").context("no /proc")?);
-    Ok(())
+    Ok(evidence.assess(Default::default()))
 }

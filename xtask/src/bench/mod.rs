@@ -2,6 +2,7 @@
 
 mod cases;
 pub mod memory;
+mod reports;
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -28,7 +29,7 @@ pub struct Options {
     /// Measured seconds in each run
     #[arg(long, default_value_t = 2)]
     seconds: u32,
-    /// Only the cases whose name contains this; `memory` is one too
+    /// Only the cases whose name contains this; also `memory`, `reports` and `view`
     #[arg(long, default_value = "")]
     only: String,
 }
@@ -69,6 +70,12 @@ pub fn run(options: &Options) -> Result<()> {
     if "memory".contains(&options.only) {
         memory::report(&rig)?;
     }
+    if "reports".contains(&options.only) {
+        reports::times(&rig)?;
+    }
+    if "view".contains(&options.only) {
+        reports::live_view(&rig)?;
+    }
     Ok(())
 }
 
@@ -78,21 +85,8 @@ impl Rig<'_> {
         let flags = self.best_flags(case)?;
         let pairs =
             self.options.pairs.unwrap_or(if case.target == Target::Disk { 20 } else { 7 }).max(2);
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for pair in 0..pairs {
-            // Whoever goes second may inherit something, so they take turns.
-            for is_ours in [pair % 2 == 0, pair % 2 != 0] {
-                if is_ours {
-                    ours.push(self.ours(case)?)
-                } else {
-                    theirs.push(self.theirs(case, flags)?)
-                }
-            }
-        }
-        let logs: Vec<f64> =
-            ours.iter().zip(&theirs).map(|(ours, theirs)| (ours / theirs).ln()).collect();
-        let (mean, half) = mean_interval(&logs).context("too few pairs")?;
-        let (ratio, low, high) = (mean.exp(), (mean - half).exp(), (mean + half).exp());
+        let Paired { ours, theirs, ratio, low, high } =
+            paired(pairs, || self.ours(case), || self.theirs(case, flags))?;
         // Where the device is the limit, the goal is not to be shown slower.
         let met = if case.target == Target::Disk { high } else { ratio } >= case.goal;
         let show = |mut rates: Vec<f64>| {
@@ -189,4 +183,37 @@ fn json_of(command: &mut Command) -> Result<Value> {
     // fio may print notes ahead of its JSON.
     let start = output.stdout.iter().position(|byte| *byte == b'{').unwrap_or(0);
     Ok(serde_json::from_slice(&output.stdout[start..])?)
+}
+
+/// Two measurements taken in turns, and their ratio with its 95% interval.
+struct Paired {
+    ours: Vec<f64>,
+    theirs: Vec<f64>,
+    ratio: f64,
+    low: f64,
+    high: f64,
+}
+
+fn paired(
+    pairs: usize,
+    first: impl Fn() -> Result<f64>,
+    second: impl Fn() -> Result<f64>,
+) -> Result<Paired> {
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for pair in 0..pairs {
+        // Whoever goes second may inherit something, so they take turns.
+        for is_ours in [pair % 2 == 0, pair % 2 != 0] {
+            if is_ours { ours.push(first()?) } else { theirs.push(second()?) }
+        }
+    }
+    let logs: Vec<f64> =
+        ours.iter().zip(&theirs).map(|(ours, theirs)| (ours / theirs).ln()).collect();
+    let (mean, half) = mean_interval(&logs).context("too few pairs")?;
+    Ok(Paired {
+        ours,
+        theirs,
+        ratio: mean.exp(),
+        low: (mean - half).exp(),
+        high: (mean + half).exp(),
+    })
 }

@@ -12,6 +12,7 @@ use iogauge_study::Search;
 
 use crate::Exit;
 use crate::args::Capacity;
+use crate::progress::Progress;
 use crate::session::{Labels, Session, opening};
 
 const LEAST_BUDGET_S: f64 = 5.0;
@@ -48,7 +49,8 @@ pub fn capacity(args: &Capacity) -> Result<Exit, Error> {
     }
     let mut outcome = opening(&measuring.naming, Vec::new());
     outcome.learn_from(&plan);
-    let mut session = Session::open(measuring, outputs, outcome, 0)?;
+    let mut session =
+        Session::open(measuring, outputs, outcome, Progress::new(0, (0.0, budget_s)))?;
     let ended = session.prepare(&mut runner).and_then(|plan| {
         let Some(test) = plan.tests.into_iter().next() else { return Ok(()) };
         // A workload's own times are for a run. Only flags set those of a probe.

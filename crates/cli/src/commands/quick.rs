@@ -51,5 +51,7 @@ pub fn quick(args: &Quick) -> Result<Exit, Error> {
     // A size that the user chose is not second-guessed unless they set a budget too.
     let fits = !overrides.has("size") || args.budget.is_some();
     options.fit = fits.then_some(Fit { prepare_s: budget_s * PREPARING });
-    measure(&tests, options, &[], note, &args.measuring)
+    let mut outputs = args.measuring.outputs(&options, &[])?;
+    outputs.saves_page = true;
+    measure(&tests, options, outputs, Vec::from_iter(note), &args.measuring)
 }

@@ -1,14 +1,17 @@
 //! `iogauge report`.
 
-use iogauge_core::result::{Outcome, Run};
+use std::path::Path;
+
+use iogauge_core::result::{FORMAT, Outcome, Run, Status, VERSION};
 use iogauge_core::{Error, Refusal};
 
+use iogauge_formats::events;
 use iogauge_study::Pivot;
 
-use crate::Exit;
 use crate::args::Report;
 use crate::outputs::Outputs;
 use crate::store::Store;
+use crate::{Exit, inputs};
 
 pub fn report(args: &Report) -> Result<Exit, Error> {
     let store = Store::for_reading(args.output.results.as_deref());
@@ -19,16 +22,35 @@ pub fn report(args: &Report) -> Result<Exit, Error> {
             store.find_all(name)
         }
     };
-    let (mut found, mut paths) = (Vec::new(), Vec::new());
-    for (outcome, path) in
-        args.names.iter().map(find).collect::<Result<Vec<_>, Refusal>>()?.into_iter().flatten()
+    let logs = Vec::from_iter(args.events.iter().map(|typed| named_log(typed)));
+    let (mut found, mut paths) =
+        (Vec::new(), Vec::from_iter(logs.iter().map(|(_, path)| path.to_path_buf())));
+    let latest =
+        Vec::from_iter((args.names.is_empty() && logs.is_empty()).then(|| "latest".to_owned()));
+    for (outcome, path) in args
+        .names
+        .iter()
+        .chain(&latest)
+        .map(find)
+        .collect::<Result<Vec<_>, Refusal>>()?
+        .into_iter()
+        .flatten()
     {
         // Runs that counted twice would narrow every interval.
         found.extend(found.iter().all(|other: &Outcome| other.id != outcome.id).then_some(outcome));
         paths.push(path);
     }
-    let outputs = Outputs::new(&args.output, &paths)?;
-    let mut outcome = found.into_iter().reduce(join).unwrap_or_default();
+    let mut outputs = Outputs::new(&args.output, &paths)?;
+    let empty = || Outcome {
+        format: FORMAT.into(),
+        version: VERSION,
+        status: Status::Complete,
+        ..Outcome::default()
+    };
+    let mut outcome = found.into_iter().reduce(join).unwrap_or_else(empty);
+    if !logs.is_empty() {
+        add_events(&mut outcome, &logs, args)?;
+    }
     // A sweep that was killed has no table yet.
     let own_axes = outcome
         .sweep
@@ -46,6 +68,34 @@ pub fn report(args: &Report) -> Result<Exit, Error> {
     } else {
         Exit::Done
     })
+}
+
+/// Splits `CLUSTER=FILE`, unless that is the name of a file.
+fn named_log(typed: &Path) -> (Option<&str>, &Path) {
+    let parts = typed.to_str().and_then(|text| text.split_once('=')).filter(|_| !typed.exists());
+    parts.map_or((None, typed), |(cluster, path)| (Some(cluster), Path::new(path)))
+}
+
+fn add_events(
+    outcome: &mut Outcome,
+    logs: &[(Option<&str>, &Path)],
+    args: &Report,
+) -> Result<(), Refusal> {
+    let open = |(cluster, path): &(Option<&str>, &Path)| {
+        Ok(events::Log { cluster: cluster.map(Into::into), input: inputs::open(path)? })
+    };
+    events::add(
+        outcome,
+        logs.iter().map(open).collect::<Result<_, Refusal>>()?,
+        &args.times.clock()?,
+    )?;
+    if args.names.is_empty() && outcome.cluster_groups.is_empty() {
+        return Err(Refusal::new(
+            "there is no result to lay these events over, and none of them is a cluster's 1201, 1204, 1069 or 1167",
+            "name a result, as in `iogauge report latest --events FILE`",
+        ));
+    }
+    Ok(())
 }
 
 /// Several results are shown as one, under the first one's id and environment.

@@ -1,7 +1,7 @@
 //! `iogauge run`, and what the other measuring commands share with it.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use iogauge_core::result::Status;
 use iogauge_core::runner::Runner;
@@ -11,6 +11,8 @@ use iogauge_engine::{DiskOptions, DiskRunner};
 
 use crate::Exit;
 use crate::args::{Measuring, Run};
+use crate::outputs::Outputs;
+use crate::progress::Progress;
 use crate::session::{Labels, Session, opening};
 
 const MAX_RUNS: u64 = 100_000;
@@ -45,15 +47,17 @@ impl Run {
 }
 
 pub fn run(args: &Run) -> Result<Exit, Error> {
-    measure(&args.tests()?, args.disk_options(), args.workload.as_slice(), None, &args.measuring)
+    let (tests, options) = (args.tests()?, args.disk_options());
+    let outputs = args.measuring.outputs(&options, args.workload.as_slice())?;
+    measure(&tests, options, outputs, Vec::new(), &args.measuring)
 }
 
 /// Runs each test as often as it says.
 pub fn measure(
     tests: &[Test],
     options: DiskOptions,
-    inputs: &[PathBuf],
-    note: Option<String>,
+    outputs: Outputs,
+    notes: Vec<String>,
     args: &Measuring,
 ) -> Result<Exit, Error> {
     let runs: u64 = tests.iter().map(|test| u64::from(test.repeat)).sum();
@@ -64,16 +68,17 @@ pub fn measure(
         )
         .into());
     }
-    let outputs = args.outputs(&options, inputs)?;
+
     let mut runner = DiskRunner::new(options);
     let mut plan = runner.plan(tests)?;
-    plan.notes.extend(note);
+    plan.notes.extend(notes);
     if args.dry_run {
         return args.show_plan(plan.into());
     }
     let mut outcome = opening(&args.naming, Vec::new());
     outcome.learn_from(&plan);
-    let mut session = Session::open(args, outputs, outcome, runs as usize)?;
+    let mut session =
+        Session::open(args, outputs, outcome, Progress::new(runs as usize, plan.time_s()))?;
     let ended = run_rounds(&mut session, &mut runner);
     session.close(ended, |sink| runner.teardown(sink))
 }

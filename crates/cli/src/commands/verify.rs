@@ -16,11 +16,11 @@ pub fn verify(args: &Verify) -> Result<Exit, Error> {
     let recheck = Recheck::find(&args.target, Store::for_reading(results).state_dir())?;
     let store = Store::for_saving(results)?;
     let (mut outcome, mut progress) =
-        (opening(&args.naming, vec![recheck.target.clone()]), Progress::new(1));
+        (opening(&args.naming, vec![recheck.target.clone()]), Progress::new(1, (0.0, 0.0)));
     let mut run = recheck.run(&mut progress, &interrupt::listen());
     progress.clear();
     run.labels = args.naming.tag.iter().cloned().collect();
     (outcome.status, outcome.runs) = (run.status, vec![run]);
     let exit = exit_for(&outcome, args.output.strict);
-    publish(outcome, &store, None, &outputs).map(|()| exit)
+    publish(outcome, &store, None, outputs).map(|()| exit)
 }

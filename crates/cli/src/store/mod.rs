@@ -1,5 +1,6 @@
 //! The results folder: `ID.json` for each result, and `ID.journal` until that is written.
 
+mod index;
 mod journal;
 mod read;
 
@@ -8,7 +9,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{fs, io};
 
-use iogauge_core::result::Outcome;
+use iogauge_core::result::{Entry, Outcome};
 use iogauge_core::{Error, Refusal};
 pub use journal::{Journal, REBUILT};
 
@@ -106,6 +107,7 @@ fn save_within_time(
         let path = dir()?.join(format!("{}.json", outcome.id));
         outputs::replace(&path, |out| console::write_json(out, &*outcome))?;
         journal.into_iter().for_each(Journal::discard);
+        index::remember(&path, &Entry::of(&outcome));
         Ok(path)
     };
     std::thread::Builder::new().spawn(move || report.send(save()))?;

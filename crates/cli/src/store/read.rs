@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
 
 use iogauge_core::Refusal;
-use iogauge_core::result::{FORMAT, Outcome, VERSION};
+use iogauge_core::result::{Entry, FORMAT, Outcome, VERSION};
 use iogauge_core::text::decode;
 use serde::Deserialize;
 
@@ -47,11 +47,13 @@ impl Store {
         {
             return Ok(vec![(read(path)?, path.to_owned())]);
         }
-        let readable = files.into_iter().filter_map(|path| Some((read(&path).ok()?, path)));
-        let found: Vec<_> = readable
-            .filter(|(outcome, _)| outcome.label.as_deref() == Some(name))
+        let is_named = |entry: &Entry| entry.label.as_deref() == Some(name) || entry.id == name;
+        let paths =
+            self.survey().0.into_iter().filter(|(entry, _)| is_named(entry)).map(|(_, path)| path);
+        let found = paths
             .take(most)
-            .collect();
+            .map(|path| Ok((read(&path)?, path)))
+            .collect::<Result<Vec<_>, Refusal>>()?;
         if found.is_empty() {
             return Err(Refusal::new(
                 format!("`{name}` is not a file, and matches no result in {}", self.dir.display()),
@@ -61,18 +63,23 @@ impl Store {
         Ok(found)
     }
 
+    /// The folder may hold other files too; an id starts with its date and time.
     fn newest_first(&self) -> Vec<PathBuf> {
-        // The folder may hold other files too; an id starts with its date and time.
-        let is_result = |path: &PathBuf| {
+        let is_dated = |path: &PathBuf| {
             let id = path.file_stem().unwrap_or_default().as_encoded_bytes();
-            let dated = id.len() > 15 && id[8] == b'-' && id[..8].iter().all(u8::is_ascii_digit);
-            dated
-                && path
-                    .extension()
-                    .is_some_and(|extension| extension == "json" || extension == "journal")
+            id.len() > 15 && id[8] == b'-' && id[..8].iter().all(u8::is_ascii_digit)
+        };
+        self.files().into_iter().filter(is_dated).collect()
+    }
+
+    /// All that may be results, by falling name.
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        let may_be = |path: &PathBuf| {
+            path.extension().is_some_and(|extension| extension == "json" || extension == "journal")
+                && path.is_file()
         };
         let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
-        let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(is_result).collect();
+        let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(may_be).collect();
         // `json` sorts after `journal`, so a finished result wins over its own journal.
         files.sort_by(|a, b| b.cmp(a));
         files.dedup_by(|a, b| a.file_stem() == b.file_stem());
@@ -80,7 +87,7 @@ impl Store {
     }
 }
 
-fn read(path: &Path) -> Result<Outcome, Refusal> {
+pub(super) fn read(path: &Path) -> Result<Outcome, Refusal> {
     let name = path.display();
     let unreadable = |error: std::io::Error| {
         Refusal::new(format!("cannot read {name}: {error}"), "check the path and its permissions")

@@ -2,12 +2,16 @@
 #![cfg(test)]
 
 mod devices;
+mod events;
 mod guards;
+mod history;
 mod layouts;
 mod lifecycle;
 mod presets;
 mod refusals;
+mod reports;
 mod runs;
+mod screens;
 mod studies;
 mod support;
 mod traces;

@@ -20,9 +20,9 @@ fn quick_runs_nine_tests_and_leaves_only_its_result() {
     assert_eq!(result["runs"][8]["flush_call"], "fdatasync");
     assert_eq!(
         fs::read(bench.path("copy.json")).unwrap(),
-        fs::read(&bench.list("results")[0]).unwrap()
+        fs::read(&bench.list("results")[1]).unwrap()
     );
-    assert!(bench.list("t").is_empty() && bench.list("results").len() == 1);
+    assert!(bench.list("t").is_empty() && bench.list("results").len() == 2, "a page and a result");
 }
 
 #[test]

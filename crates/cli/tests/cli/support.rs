@@ -57,8 +57,23 @@ impl Bench {
     pub fn list(&self, name: impl AsRef<Path>) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.dir.path().join(name)).into_iter().flatten();
         let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        paths.retain(|path| !path.ends_with(".index"));
         paths.sort();
         paths
+    }
+
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.dir.path().join(name)).unwrap()
+    }
+
+    /// A real result of two intervals or more, which starts at noon on 2026-03-04 and has a stall.
+    pub fn stalled_result(&self) -> Value {
+        let mut result = self.run("run t --size 8MiB --read 70 --rate 500 --warmup 1 --duration 2 --slo p99<10s --json").exits(0).result();
+        let run = &mut result["runs"][0];
+        run["started_at"] = "2026-03-04T12:00:00.000Z".into();
+        run["stalls"] = serde_json::json!([{ "started_at": "2026-03-04T12:00:01.500Z", "start_s": 1.5, "duration_s": 0.8, "errors": 2 }]);
+        self.write("stalled.json", result.to_string());
+        result
     }
 
     /// The data files in the one work directory of `t`.
@@ -219,3 +234,18 @@ pub fn assert_near(value: &Value, truth: f64, tolerance: f64) {
         "{value} is not within {tolerance} of {truth}"
     );
 }
+
+/// Text that is code in a page, a spreadsheet, Markdown or a terminal.
+pub const HOSTILE: &str = "=1+1,\"</script><img/src=x/onerror=alert(1)><a␣href='https://example.org'>x</a>|[a](b)\x1b[2J%{y}";
+
+/// Two nodes' cluster events, as `Get-WinEvent | Export-Csv` saves them in Berlin.
+pub const CLUSTER_LOG: &str = r#"#TYPE System.Diagnostics.Eventing.Reader.EventLogRecord
+"Message","Id","RecordId","ProviderName","MachineName","TimeCreated"
+"The Cluster service successfully brought the clustered role 'Payroll' online.","1201","45005","Microsoft-Windows-FailoverClustering","node-b.example.org","3/4/2026 1:00:02 PM"
+"Cluster resource 'Disk 2' of type 'Physical Disk' in clustered role 'Payroll' failed.
+
+Check the resource.","1069","45004","Microsoft-Windows-FailoverClustering","node-a.example.org","3/4/2026 1:00:01 PM"
+"Cluster Agent: The cluster resource Disk 2 has become degraded.","1167","45003","Foundation Agents","node-a.example.org","3/4/2026 11:30:00 AM"
+"The connection to the Internet has been lost.","1201","45002","Microsoft-Windows-DeviceSetupManager","node-a.example.org","3/2/2026 9:00:00 AM"
+"The Cluster service successfully brought the clustered role 'Files' offline.","1204","45001","Microsoft-Windows-FailoverClustering","node-a.example.org","3/1/2026 8:00:00 AM"
+"#;

@@ -48,6 +48,21 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Check> {
     CHECKS.into_iter().filter_map(check).collect()
 }
 
+pub(crate) fn early(evidence: &Evidence) -> Vec<Check> {
+    const LEAST_S: f64 = 2.5;
+    // Buffered writes reach the device by the final flush at the latest.
+    let lags = evidence.setup.test.streams.iter().any(|stream| stream.buffered && stream.writes());
+    let is_due = |(id, _): &(&str, Judge)| match *id {
+        "stalls" => true,
+        "integrity" | "steady" | "steady-state" => false,
+        "reached-device" if lags => false,
+        _ => evidence.duration_s() >= LEAST_S,
+    };
+    let checks =
+        CHECKS.into_iter().filter(is_due).filter_map(|(id, judge)| worst(id, judge(evidence)));
+    checks.filter(|check| check.status >= Verdict::Warn).collect()
+}
+
 pub(crate) fn integrity_alone(integrity: &Integrity) -> Option<Check> {
     worst("integrity", vec![integrity::judge(integrity)])
 }

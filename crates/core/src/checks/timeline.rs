@@ -2,8 +2,8 @@
 
 use super::Finding;
 use crate::evidence::{Evidence, Pause, Tally};
-use crate::result::Stall;
 use crate::result::Verdict::{Fail, Pass, Unknown, Warn};
+use crate::result::{Stall, time_after};
 use crate::stats::{Shift, excursions, find_shift, rate_interval};
 use crate::text::counted;
 use crate::units::{seconds, show_bytes, show_number, show_seconds, show_throughput};
@@ -130,6 +130,8 @@ pub(crate) fn stalls(evidence: &Evidence) -> Vec<Stall> {
         });
     }
     let stall = |pause: &Pause| Stall {
+        started_at: time_after(evidence.setup.started_at.as_deref(), seconds(pause.start_ns))
+            .map(|at| format!("{at:.3}")),
         start_s: seconds(pause.start_ns),
         duration_s: seconds(pause.duration_ns),
         errors: pause.errors,

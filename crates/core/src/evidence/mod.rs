@@ -12,7 +12,7 @@ pub use sample::{CoreTime, DeviceCounts, Sample, Usage};
 pub use tally::{Counts, Pause, Tally};
 
 use crate::environment::Target;
-use crate::result::{Integrity, Interval, Status, SteadyState};
+use crate::result::{Check, Integrity, Interval, Status, SteadyState};
 use crate::stats::Series;
 use crate::workload::{Stream, Test};
 
@@ -95,6 +95,16 @@ impl Evidence {
 
     pub fn push(&mut self, sample: &Sample) {
         self.intervals.push(Interval::of(sample));
+        self.count(sample);
+    }
+
+    /// What is wrong so far, by the checks that need not wait for the end of the run.
+    pub fn concerns(&self) -> Vec<Check> {
+        crate::checks::early(self)
+    }
+
+    /// Adds a sample to the totals without keeping it as an interval.
+    pub fn count(&mut self, sample: &Sample) {
         if sample.warmup {
             self.warmup_ns = self.warmup_ns.saturating_add(sample.duration_ns);
             return;

@@ -105,6 +105,7 @@ impl Evidence {
         let value = slo.measure(&tally, self.duration_s());
         Objective {
             slo: slo.to_string(),
+            few_samples: slo.lacks_samples(&tally),
             value,
             met: value.is_some_and(|value| slo.is_met_by(value)),
         }

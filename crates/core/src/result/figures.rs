@@ -51,10 +51,14 @@ impl Spread {
         self.histogram.iter().fold(0, |sum, bucket| sum.saturating_add(bucket.1))
     }
 
-    /// Whether at least ten samples lie beyond the percentile, so that it is more than chance.
     pub fn supports(&self, pct: f64) -> bool {
-        self.samples() as f64 * (100.0 - pct) / 100.0 > 9.999
+        supports_percentile(self.samples(), pct)
     }
+}
+
+/// Whether at least ten samples lie beyond the percentile, so that it is more than chance.
+pub fn supports_percentile(samples: u64, pct: f64) -> bool {
+    samples as f64 * (100.0 - pct) / 100.0 > 9.999
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,16 +1,21 @@
 //! The result document. Field names are a public interface: add to them, never change them.
 
 mod assess;
+mod events;
 mod figures;
+mod history;
 mod integrity;
 mod studies;
 
 use std::collections::BTreeMap;
 
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use figures::{Breakdown, Cpu, Interval, Spread, Stats};
+pub use events::{ClusterGroup, GroupState, OutsideEvent};
+pub use figures::{Breakdown, Cpu, Interval, Spread, Stats, supports_percentile};
+pub use history::{Brief, Entry, History, Skipped};
 pub use integrity::{Damage, DamageKind, Integrity};
 
 pub use studies::{
@@ -38,6 +43,21 @@ pub enum Status {
     Interrupted,
 }
 
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["complete", "failed", "interrupted"][self as usize]
+    }
+}
+
+/// The moment `offset_s` after one that is written as RFC 3339.
+pub fn time_after(start: Option<&str>, offset_s: f64) -> Option<Timestamp> {
+    start?
+        .parse::<Timestamp>()
+        .ok()?
+        .checked_add(SignedDuration::try_from_secs_f64(offset_s).ok()?)
+        .ok()
+}
+
 /// All the runs of one command.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
@@ -63,6 +83,11 @@ pub struct Outcome {
     /// From `sweep` and `report --by`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tables: Vec<Table>,
+    /// From `report --events`: those that fall within the runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<OutsideEvent>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cluster_groups: Vec<ClusterGroup>,
 }
 
 impl Outcome {
@@ -173,9 +198,11 @@ pub struct TargetResult {
 }
 
 /// A time in which operations were outstanding and none succeeded.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Stall {
+    /// UTC, as RFC 3339.
+    pub started_at: Option<String>,
     /// From the start of the warm-up.
     pub start_s: f64,
     pub duration_s: f64,
@@ -195,6 +222,12 @@ pub enum Verdict {
     Fail,
 }
 
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        ["pass", "unknown", "warn", "fail"][self as usize]
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub id: String,
@@ -209,9 +242,30 @@ pub struct Objective {
     /// In nanoseconds, operations a second or bytes a second; null if it was not measured.
     pub value: Option<f64>,
     pub met: bool,
+    /// A percentile with fewer than ten samples beyond it.
+    #[serde(default)]
+    pub few_samples: bool,
 }
 
 impl Run {
+    /// The name, with the values that were varied.
+    pub fn title(&self) -> String {
+        let varied = self
+            .varied
+            .iter()
+            .filter_map(|axis| Some(format!(" {axis}={}", self.labels.get(axis)?)));
+        format!("{}{}", self.name, varied.collect::<String>())
+    }
+
+    /// The moment `offset_s` after the warm-up began.
+    pub fn time_at(&self, offset_s: f64) -> Option<Timestamp> {
+        time_after(self.started_at.as_deref(), offset_s)
+    }
+
+    pub fn worst_check(&self) -> Option<Verdict> {
+        self.checks.iter().map(|check| check.status).max()
+    }
+
     pub fn check(&self, id: &str) -> Option<&Check> {
         self.checks.iter().find(|check| check.id == id)
     }

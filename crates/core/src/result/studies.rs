@@ -69,6 +69,8 @@ pub struct MetricChange {
     /// Geometric means, in operations a second, bytes a second or nanoseconds.
     pub before: f64,
     pub after: f64,
+    /// A percentile that some run had too few samples for.
+    pub few_samples: bool,
     #[serde(flatten)]
     pub change: Change,
 }
@@ -124,6 +126,13 @@ pub struct Row {
     /// Complete runs.
     pub runs: usize,
     pub error: Option<String>,
+    /// The load in words.
+    pub load: String,
+    /// The mean of the table's metric.
+    pub value: Option<f64>,
+    pub value_ci95: Option<(f64, f64)>,
+    /// The latencies behind `p99_ns`.
+    pub samples: u64,
     pub iops: Option<f64>,
     pub iops_ci95: Option<(f64, f64)>,
     pub bytes_per_s: Option<f64>,

@@ -81,6 +81,18 @@ impl Test {
         }
     }
 
+    /// The same with each stream spelled out, for a figure that stands alone.
+    pub fn describe_fully(&self) -> String {
+        match &self.streams[..] {
+            [stream] => stream.describe(),
+            streams => streams
+                .iter()
+                .map(|stream| format!("{}: {}", stream.name, stream.describe()))
+                .collect::<Vec<_>>()
+                .join("; "),
+        }
+    }
+
     /// A name for a test that was given none: `random-read-4KiB-depth16`.
     pub(super) fn default_name(&self) -> String {
         let [stream] = self.streams.as_slice() else {

@@ -12,6 +12,7 @@ mod presets;
 mod resolve;
 mod rules;
 mod values;
+mod write;
 
 pub use experiment::{Axis, Experiment, LAYOUT_KEYS};
 pub use file::MAX_FILE_BYTES;
@@ -20,3 +21,4 @@ pub use model::{Origins, Stream, Test, gcd};
 pub use parts::{EngineKind, FileSize, Follow, MixEntry, OnError, OpKind, Poll, Size, Skew, Zone};
 pub use presets::{PRESETS, Preset};
 pub use resolve::{Overrides, Workload};
+pub use write::to_toml;

@@ -24,6 +24,9 @@ const LONGEST_SLEEP_NS: u64 = 50_000_000;
 /// How often a worker looks at what it cannot be woken by: another worker's progress.
 const POLL_NS: u64 = 250_000;
 const LONGEST_SPIN_NS: u64 = 300_000;
+/// With no completion for this long, a worker stops spinning. What would complete its operations,
+/// such as a hypervisor's I/O thread, may be waiting for the same processor.
+const SPIN_PATIENCE_NS: u64 = 100_000;
 
 #[derive(Debug, Clone, Copy)]
 struct Slot {
@@ -82,6 +85,8 @@ pub struct Worker<B> {
     /// How long before a due time to stop sleeping. `None` if the worker may not spin.
     spin_margin_ns: Option<u64>,
     spin_ns: u64,
+/// When something last completed, or nothing was in flight.
+progress_ns: u64,
 }
 
 impl<B: Backend> Worker<B> {
@@ -113,7 +118,7 @@ impl<B: Backend> Worker<B> {
             ending: false,
         };
         let spin_margin_ns = may_spin.then_some(LONGEST_SPIN_NS);
-        Worker { state, pen: job.pen, done: Vec::with_capacity(depth), spin_margin_ns, spin_ns: 0 }
+        Worker { state, pen: job.pen, done: Vec::with_capacity(depth), spin_margin_ns, spin_ns: 0, progress_ns: start_ns }
     }
 
     pub fn run(mut self) -> Option<Footprint> {
@@ -129,7 +134,10 @@ impl<B: Backend> Worker<B> {
     pub fn issue(&mut self) -> Option<Wait> {
         let state = &mut self.state;
         state.ending |= state.orders.stop.load(Relaxed);
-        let retry_ns = if state.retries.is_some() { state.retry() } else { NEVER };
+        if state.in_flight() == 0 {
+self.progress_ns = state.now_ns;
+}
+let retry_ns = if state.retries.is_some() { state.retry() } else { NEVER };
         let polls = state.schedule.look(state.now_ns);
         let stop = state.fill_batch();
         if !state.batch.is_empty() {
@@ -146,7 +154,7 @@ impl<B: Backend> Worker<B> {
             Stop::Done if state.ending || state.free.is_empty() => NEVER,
             // Sleeping always overshoots, so the last stretch before a due time is spent awake.
             Stop::Done => due_ns
-                .saturating_sub(self.spin_margin_ns.unwrap_or(0))
+                .saturating_sub(self.spin_margin_ns.filter(|_| state.now_ns - self.progress_ns < SPIN_PATIENCE_NS).unwrap_or(0))
                 .min(state.now_ns + LONGEST_SLEEP_NS),
         };
         Some(match wake_ns.min(retry_ns) {
@@ -169,7 +177,8 @@ impl<B: Backend> Worker<B> {
         if self.done.is_empty() {
             return self.idled(wait, before_ns);
         }
-        // Before the page is taken, since checking data can take a while.
+        self.progress_ns = state.now_ns;
+// Before the page is taken, since checking data can take a while.
         if state.source.follows_up() {
             state.follow_up(&self.done);
         }

@@ -96,7 +96,7 @@ fn a_retry_run_rides_out_five_seconds_of_errors_and_verifies() {
         model,
         "on-error = 'retry'; verify = true; read = 50; size = '8MiB'; workers = 2; flush = 9; rate = 1000; duration = 12",
     );
-    let [outage] = run.stalls[..] else { panic!("{:?}", run.stalls) };
+    let [outage] = &run.stalls[..] else { panic!("{:?}", run.stalls) };
     assert!(
         (outage.start_s - 3.0).abs() < 0.01 && (5.0..5.1).contains(&outage.duration_s),
         "{outage:?}"

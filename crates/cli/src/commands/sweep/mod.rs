@@ -16,6 +16,7 @@ use iogauge_engine::fresh_number;
 use iogauge_study::{Matrix, Pivot};
 
 use crate::args::Sweep;
+use crate::progress::Progress;
 use crate::session::{Session, opening};
 use crate::{Exit, console};
 
@@ -61,10 +62,9 @@ pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
     outcome.learn_from(&plan.plan);
     let (runs, done) = (plan.runs.unwrap_or(0), outcome.runs.len() as u64);
     let left = runs.saturating_sub(done);
-    let time = show_time_range((
-        plan.time_s.0 * left as f64 / runs as f64,
-        plan.time_s.1 * left as f64 / runs as f64,
-    ));
+    let time_s =
+        (plan.time_s.0 * left as f64 / runs as f64, plan.time_s.1 * left as f64 / runs as f64);
+    let time = show_time_range(time_s);
     let resumed = if done > 0 { format!(", of which {done} are done") } else { String::new() };
     console::say(&format!(
         "{} in {}{resumed}: {time}, besides preparation",
@@ -73,7 +73,8 @@ pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
     ));
     plan.plan.notes.iter().for_each(|note| console::say(&format!("note: {note}")));
 
-    let mut session = Session::open(measuring, outputs, outcome, runs as usize)?;
+    let mut session =
+        Session::open(measuring, outputs, outcome, Progress::new(runs as usize, time_s))?;
     session.recorder.progress.runs.0 = done as usize;
     let ended = execute::run_blocks(&mut session, &mut bench, &matrix, seed);
     if session.cancel.is_requested() {

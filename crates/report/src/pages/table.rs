@@ -3,8 +3,8 @@
 use iogauge_core::result::{Breakdown, Run, Spread, Stats};
 use iogauge_core::units::{show_ns, show_number, show_throughput};
 
-use crate::conclusion::{by_test, repeated_iops};
-use crate::page::{Page, Tone};
+use super::conclusion::{by_test, repeated_iops};
+use crate::page::Page;
 
 /// The name, IOPS, its interval and the throughput; then the latency columns.
 struct Rows {
@@ -31,9 +31,7 @@ pub fn write(page: &mut Page, runs: &[Run]) {
         if rows.detailed { &["Mean", "p50", "p99", "p99.9", "Max"] } else { &["Mean", "p99"] };
     let header = ["", "IOPS", "95%", "Throughput"].iter().chain(latencies);
     page.grid(&Vec::from_iter(header.map(ToString::to_string)), &rows.rows, 1);
-    if rows.rows.iter().flat_map(|row| &row[1..]).any(|cell| cell.starts_with('~')) {
-        page.line(Tone::Dim, "~ Fewer than ten samples lie beyond this percentile.");
-    }
+    super::explain_marks(page);
 }
 
 pub fn interval(half_pct: f64) -> String {
@@ -97,9 +95,7 @@ impl Rows {
         spread: &Spread,
     ) {
         let percentile = |pct: f64, ns: Option<u64>| {
-            ns.map(|ns| {
-                format!("{}{}", if spread.supports(pct) { "" } else { "~" }, show_ns(ns as f64))
-            })
+            ns.map(|ns| super::percentile(ns as f64, spread.supports(pct)))
         };
         let (mean, p99) = (spread.mean.map(show_ns), percentile(99.0, spread.p99));
         let latencies = match self.detailed {

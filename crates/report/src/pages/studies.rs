@@ -1,30 +1,20 @@
-//! Sweep tables, capacity curves and comparisons as text.
+//! Sweep tables and capacity curves.
 
-use iogauge_core::result::{
-    Capacity, Change, Comparison, Comparisons, Judgement, Outcome, Row, Table,
-};
+use iogauge_core::result::{Capacity, Change, Outcome, Point, Row, Table, supports_percentile};
 use iogauge_core::text::counted;
 use iogauge_core::units::{grouped, show_ns, show_number, show_throughput};
+use iogauge_core::workload::KEYS;
 
-use crate::page::{Page, Style, Tone};
+use super::{explain_marks, percentile, signed};
+use crate::page::{Page, Tone};
 
-fn signed(pct: f64) -> String {
-    if pct.abs() < 99.95 {
-        format!("{pct:+.1}%")
-    } else if pct < 1e6 {
-        format!("{pct:+.0}%")
-    } else {
-        "far more".to_owned()
-    }
-}
-
-fn change_cells(change: &Change) -> [String; 3] {
+pub fn change_cells(change: &Change) -> [String; 3] {
     let interval =
         change.interval_pct.map(|(low, high)| format!("{} to {}", signed(low), signed(high)));
     [signed(change.change_pct), interval.unwrap_or_default(), change.verdict.name().to_owned()]
 }
 
-fn setting(table: &Table, row: &Row) -> String {
+pub fn setting(table: &Table, row: &Row) -> String {
     table
         .axes
         .iter()
@@ -97,14 +87,14 @@ pub fn write_table(page: &mut Page, table: &Table) {
         let half = row
             .iops_ci95
             .zip(row.iops)
-            .map(|((_, high), iops)| crate::table::interval(100.0 * (high / iops - 1.0)));
+            .map(|((_, high), iops)| super::table::interval(100.0 * (high / iops - 1.0)));
         let figures = [
             Some(row.runs.to_string()),
             row.iops.map(show_number),
             half,
             row.bytes_per_s.map(show_throughput),
             row.mean_ns.map(show_ns),
-            row.p99_ns.map(show_ns),
+            row.p99_ns.map(|ns| percentile(ns, supports_percentile(row.samples, 99.0))),
         ];
         let plain = |word: &str| [String::new(), String::new(), word.to_owned()];
         let change = row
@@ -120,9 +110,20 @@ pub fn write_table(page: &mut Page, table: &Table) {
         cells.extend((table.sweet_spot == Some(at)).then(|| "<- sweet spot".to_owned()));
         cells
     };
-    table.name.iter().for_each(|name| page.line(Tone::Bold, name));
+    table.name.iter().for_each(|name| page.paragraph(Tone::Bold, name));
     page.grid(&header, &Vec::from_iter(table.rows.iter().enumerate().map(cells)), table.axes.len());
+    explain_marks(page);
     page.gap();
+    // A load that differs only by what the row names need not be spelled out again.
+    let is_told = |row: &Row| {
+        table.axes.iter().all(|axis| KEYS.iter().any(|key| axis.ends_with(key.name)))
+            || row.load == table.rows[0].load
+    };
+    for (_, row) in
+        table.rows.iter().enumerate().filter(|(at, row)| *at == 0 || !is_told(row)).take(20)
+    {
+        page.item(Tone::Dim, "Load", &format!("{}: {}", setting(table, row), row.load));
+    }
     for row in &table.rows {
         row.error.iter().for_each(|error| {
             page.item(Tone::Red, "FAILED", &format!("{}: {error}", setting(table, row)))
@@ -150,6 +151,10 @@ pub fn capacity_conclusion(outcome: &Outcome, capacity: &Capacity) -> String {
         Some(users) => format!("{} ({} IOPS)", counted(users, "user"), show_number(iops)),
         None => format!("{} IOPS", show_number(iops)),
     };
+    let of = match &run.test.streams[..] {
+        [stream] => format!(" of {}", stream.shape()),
+        _ => String::new(),
+    };
     let proof =
         if capacity.confirmed { "A longer run confirmed it" } else { "No longer run confirmed it" };
     let limit = capacity.limit.as_ref().map_or(
@@ -164,13 +169,17 @@ pub fn capacity_conclusion(outcome: &Outcome, capacity: &Capacity) -> String {
         .mean
         .map(|ns| format!(", at a mean latency of {}", show_ns(ns)));
     format!(
-        "The storage carries {load} within {slos}{}. {proof}; {limit}.",
+        "The storage carries {load}{of} within {slos}{}. {proof}; {limit}.",
         latency.unwrap_or_default()
     )
 }
 
-pub fn write_curve(page: &mut Page, capacity: &Capacity) {
-    let cells = |point: &iogauge_core::result::Point| {
+pub fn write_curve(page: &mut Page, outcome: &Outcome, capacity: &Capacity) {
+    let cells = |point: &Point| {
+        let is_supported = outcome
+            .runs
+            .get(point.run)
+            .is_some_and(|run| run.ops.felt().1.latency_ns.supports(99.0));
         let marks = [
             Some(point.missed.as_deref().unwrap_or("met")),
             point.confirms.then_some("longer run"),
@@ -180,7 +189,7 @@ pub fn write_curve(page: &mut Page, capacity: &Capacity) {
             Some(grouped(point.offered_iops.round() as u64)),
             point.iops.map(show_number),
             point.mean_ns.map(show_ns),
-            point.p99_ns.map(show_ns),
+            point.p99_ns.map(|ns| percentile(ns, is_supported)),
         ];
         figures
             .map(Option::unwrap_or_default)
@@ -189,91 +198,10 @@ pub fn write_curve(page: &mut Page, capacity: &Capacity) {
             .collect()
     };
     page.grid(
-        &["Offered", "IOPS", "Mean", "p99", ""].map(String::from),
+        &["Offered", "IOPS", "Mean", "p99", ""],
         &Vec::from_iter(capacity.curve.iter().map(cells)),
         0,
     );
+    explain_marks(page);
     page.gap();
-}
-
-fn title(pair: &Comparison) -> String {
-    pair.labels
-        .iter()
-        .fold(pair.name.clone(), |title, (axis, value)| format!("{title} {axis}={value}"))
-}
-
-fn comparison_conclusion(document: &Comparisons) -> String {
-    let (pairs, margin) = (&document.comparisons, document.margin_pct);
-    let first = |verdict: Judgement| {
-        let (pair, metric) = pairs.iter().find_map(|pair| {
-            Some((pair, pair.metrics.iter().find(|metric| metric.change.verdict == verdict)?))
-        })?;
-        let place = if pairs.len() > 1 { format!(" in {}", title(pair)) } else { String::new() };
-        Some(format!("{} changed by {}{place}", metric.name, signed(metric.change.change_pct)))
-    };
-    if let Some(worse) = first(Judgement::Worse) {
-        let hit = match (
-            pairs.iter().any(|pair| pair.speed == Judgement::Worse),
-            pairs.iter().any(|pair| pair.capacity == Judgement::Worse),
-        ) {
-            (true, true) => " Both speed (latency) and capacity (CPU per operation) were hit.",
-            (true, false) => {
-                " Speed (latency) was hit; capacity (CPU per operation) was not shown to be."
-            }
-            (false, true) => {
-                " Capacity (CPU per operation) was hit; speed (latency) was not shown to be."
-            }
-            (false, false) => "",
-        };
-        return format!("After is worse: {worse}.{hit}");
-    }
-    let metrics = || pairs.iter().flat_map(|pair| &pair.metrics);
-    let count = |verdict| metrics().filter(|metric| metric.change.verdict == verdict).count();
-    match (first(Judgement::Better), count(Judgement::Equivalent), count(Judgement::Undecided)) {
-        (Some(better), ..) => format!("After is better: {better}, and nothing was shown to be worse."),
-        (None, 1.., 0) => format!("Before and after are equivalent: every figure is within {margin}%."),
-        _ if pairs.iter().any(|pair| pair.runs.0.min(pair.runs.1) < 2) => {
-            "Undecided: one run cannot tell a change from noise. Repeat each side, for example with --repeat 8.".to_owned()
-        }
-        (None, same, open) => format!("No change was shown: {same} of {} figures are equivalent within {margin}%, and {open} undecided. More runs would narrow the intervals.", same + open),
-    }
-}
-
-pub fn comparison_text(document: &Comparisons, style: Style) -> String {
-    let mut page = Page::new(style);
-    page.paragraph(Tone::Bold, &comparison_conclusion(document));
-    for pair in &document.comparisons {
-        page.gap();
-        page.paragraph(
-            Tone::Plain,
-            &format!(
-                "{}: {}; {} before and {} after",
-                title(pair),
-                pair.load,
-                counted(pair.runs.0 as u64, "run"),
-                pair.runs.1
-            ),
-        );
-        let cells = |metric: &iogauge_core::result::MetricChange| {
-            let show = match metric.name.as_str() {
-                "iops" => show_number,
-                "throughput" => show_throughput,
-                _ => show_ns,
-            };
-            [metric.name.clone(), show(metric.before), show(metric.after)]
-                .into_iter()
-                .chain(change_cells(&metric.change))
-                .collect()
-        };
-        page.grid(
-            &["", "Before", "After", "Change", "Interval", ""].map(String::from),
-            &Vec::from_iter(pair.metrics.iter().map(cells)),
-            1,
-        );
-        pair.ceiling.iter().for_each(|ceiling| page.item(Tone::Yellow, "WARN", ceiling));
-    }
-    page.gap();
-    document.differences.iter().for_each(|difference| page.item(Tone::Dim, "Differs", difference));
-    document.notes.iter().for_each(|note| page.item(Tone::Dim, "Note", note));
-    page.finish()
 }

@@ -2,15 +2,16 @@
 
 use iogauge_core::environment::{Target, TargetKind};
 use iogauge_core::runner::PlanDocument;
-use iogauge_core::text::counted;
+use iogauge_core::text::{counted, printable};
 use iogauge_core::units::{grouped, show_bytes, show_time_range};
 use iogauge_core::workload::Test;
 
-use crate::page::{Page, Style, Tone};
+use crate::page::{Page, Tone};
 
-pub fn plan_text(document: &PlanDocument, style: Style) -> String {
+pub fn write(page: &mut Page, document: &PlanDocument) {
     const LOADS_SHOWN: usize = 20;
-    let (mut page, plan) = (Page::new(style), &document.plan);
+    let plan = &document.plan;
+    page.name("Plan of a storage test", "");
     let (time, runs) = (
         show_time_range(document.time_s),
         document.runs.map_or("The search".to_owned(), |runs| counted(runs, "run")),
@@ -20,11 +21,11 @@ pub fn plan_text(document: &PlanDocument, style: Style) -> String {
     } else {
         ""
     };
-    page.paragraph(
-        Tone::Bold,
+    page.conclusion(
+        Tone::Plain,
         &format!("Dry run: nothing was touched. {runs} would take {time}{preparing}."),
     );
-    page.gap();
+
     for planned in &plan.targets {
         let bytes =
             format!("{} ({} bytes)", show_bytes(planned.file_bytes), grouped(planned.file_bytes));
@@ -44,7 +45,7 @@ pub fn plan_text(document: &PlanDocument, style: Style) -> String {
     }
     let mut tests: Vec<&Test> = plan.tests.iter().collect();
     tests.dedup();
-    tests.iter().take(LOADS_SHOWN).for_each(|test| load_lines(&mut page, test, tests.len() > 1));
+    tests.iter().take(LOADS_SHOWN).for_each(|test| load_lines(page, test, tests.len() > 1));
     if tests.len() > LOADS_SHOWN {
         page.item(Tone::Dim, "Load", &format!("and {} more", tests.len() - LOADS_SHOWN));
     }
@@ -55,9 +56,13 @@ pub fn plan_text(document: &PlanDocument, style: Style) -> String {
             &format!("{} of I/O buffers", show_bytes(plan.buffer_bytes)),
         );
     }
-    plan.commands.iter().for_each(|command| page.line(Tone::Plain, &format!("$ {command}")));
+    page.listing(
+        "",
+        &String::from_iter(
+            plan.commands.iter().map(|command| format!("$ {}\n", printable(command))),
+        ),
+    );
     plan.notes.iter().for_each(|note| page.item(Tone::Dim, "Note", note));
-    page.finish()
 }
 
 pub fn target_line(target: &Target) -> String {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use iogauge_core::result::{Outcome, Run, Status, Verdict};
 use iogauge_core::stats::mean_interval;
-use iogauge_core::text::counted;
+use iogauge_core::text::{counted, listed};
 use iogauge_core::units::{show_ns, show_number, show_throughput};
 
-use crate::studies::{capacity_conclusion, table_conclusion};
+use super::studies::{capacity_conclusion, table_conclusion};
 
 /// The runs of each test, in order of first appearance.
 pub fn by_test(runs: &[Run]) -> Vec<Vec<&Run>> {
@@ -55,7 +55,7 @@ pub fn summary(run: &Run) -> String {
         show_number(iops),
         show_throughput(rate),
         show_ns(mean),
-        show_ns(p99 as f64)
+        super::percentile(p99 as f64, felt.latency_ns.supports(99.0))
     )
 }
 
@@ -88,6 +88,7 @@ pub fn conclusion(outcome: &Outcome) -> String {
         sentences
             .push(format!("Do not take these figures at face value: {} failed.", named(&failed)));
     }
+    sentences.extend(super::pauses::conclusion(&measured));
     sentences.extend(objectives(&measured).filter(|_| outcome.capacity.is_none()));
     match (&outcome.capacity, &outcome.tables[..]) {
         (Some(capacity), _) => sentences.push(capacity_conclusion(outcome, capacity)),
@@ -108,14 +109,6 @@ pub fn conclusion(outcome: &Outcome) -> String {
 
 fn named(ids: &[&str]) -> String {
     format!("the check{} {}", if ids.len() > 1 { "s" } else { "" }, listed(ids))
-}
-
-fn listed(items: &[impl AsRef<str>]) -> String {
-    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
-    match items.split_last() {
-        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
-        _ => items.concat(),
-    }
 }
 
 fn ending(outcome: &Outcome) -> Option<String> {

@@ -1,0 +1,66 @@
+//! Stalls, outside events and cluster groups.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_failover_is_laid_beside_the_pause_that_it_caused() {
+    let bench = Bench::new();
+    bench.stalled_result();
+    bench.write(
+        "sql.csv",
+        [0xfeff]
+            .into_iter()
+            .chain(CLUSTER_LOG.encode_utf16())
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<u8>>(),
+    );
+    bench.write(
+        "notes.csv",
+        "My notes\nDate;Time;What\n04.03.2026;13:00:01;pulled cable A, by hand\n;;\n",
+    );
+    let line = "report stalled.json --events sql.csv --events notes.csv --time-zone Europe/Berlin";
+    bench.run(line).exits(0).prints(&[
+        "I/O paused once, for 800 ms",
+        "2026-03-04 12:00:01.0 pulled cable A, by hand",
+        "2026-03-04 12:00:01.5 800 ms I/O paused 1.5 s into the run, with 2 failed attempts",
+        "3 events from before or after",
+    ]);
+    let groups = bench.run(&format!("{line} --json")).result()["cluster_groups"].take();
+    assert_eq!(
+        (&groups[0]["state"], &groups[0]["stall"], &groups[2]),
+        (&json!("offline"), &json!(null), &json!(null))
+    );
+    let mut payroll = groups[1].clone();
+    assert_eq!(payroll["stall"].take()["duration_s"], 0.8);
+    assert_eq!(
+        payroll,
+        json!({
+            "cluster": "sql", "group": "Payroll", "node": "node-b.example.org", "state": "online", "stall": null,
+            "online_at": "2026-03-04T12:00:02.000Z", "offline_at": null, "failed_at": "2026-03-04T12:00:01.000Z", "degraded_at": "2026-03-04T10:30:00.000Z",
+        })
+    );
+    assert!(!bench.run(&format!("{line} --redact")).exits(0).stdout.contains("node-"));
+}
+
+#[test]
+fn events_alone_give_the_table_of_groups() {
+    let bench = Bench::new();
+    bench.write("log.csv", CLUSTER_LOG);
+    bench.run("report --events log.csv").refuses(&["two ways", "--date-order"]);
+    let ran =
+        bench.run("report --events prod=log.csv --date-order mdy --time-zone UTC --out mail.html");
+    ran.exits(0).prints(&[
+        "Files is offline",
+        "Cluster prod",
+        "Payroll node-b.example.org online 2026-03-04 13:00:02 -",
+    ]);
+    assert!(bench.read("mail.html").len() < 10_000 && !bench.read("mail.html").contains("<script"));
+
+    bench.write("plain.csv", "time,text\n2026-03-04T12:00:00Z,fine\nyesterday,not so\n");
+    bench.run("report --events plain.csv").refuses(&["line 3", "no date and time"]);
+    bench.write("plain.csv", "2026-03-04T12:00:00Z,fine\n");
+    bench.run("report --events plain.csv").refuses(&["name a result"]);
+    bench.run("report --events plain.csv --time-zone Mars").refuses(&["not a time zone"]);
+}

@@ -1,0 +1,121 @@
+//! Reports in a real browser, and the live view in a real terminal.
+
+use iogauge_rigs::{Browser, Terminal};
+use serde_json::json;
+
+use crate::support::*;
+
+/// The title of each chart that has axes and marks on it.
+const DRAWN: &str = "[...document.querySelectorAll('figure')].map((figure) =>
+    figure.querySelector('.xtick') && figure.querySelector('.point, .js-line, .hm image') ? figure.querySelector('h3').textContent : 'BLANK').join('|')";
+const OF_A_RUN: &str = "IOPS over time|Throughput over time|Latency over time|Latency heat map|Latency by percentile|CPU per core";
+
+#[track_caller]
+pub fn assert_drawn(browser: &mut Browser, bench: &Bench, file: &str, charts: &str) {
+    assert!(bench.read(file).len() <= 3_000_000);
+    // As on a phone.
+    browser.open(&bench.path(file), 390, "document.body?.dataset.drawn === 'true'").unwrap();
+    assert_eq!(browser.evaluate(DRAWN).unwrap(), charts);
+    let problems = "[document.documentElement.scrollWidth > innerWidth, document.querySelectorAll('img, a[href], svg a').length]";
+    assert_eq!(browser.evaluate(problems).unwrap(), json!([false, 0]), "{file}");
+    assert_eq!(browser.complaints, [""; 0]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn every_kind_of_report_draws_its_charts_offline() {
+    let (bench, mut browser) = (Bench::new(), Browser::start().unwrap());
+    bench.stalled_result();
+    bench.write(
+        "e.csv",
+        format!("2026-03-04T12:00:01Z,\"{}\"", HOSTILE.replace('"', "\"\"").replace('␣', " ")),
+    );
+    bench.run("report stalled.json --events e.csv --out run.html").exits(0);
+    assert_drawn(&mut browser, &bench, "run.html", OF_A_RUN);
+    let legend = browser.evaluate("document.querySelector('.legend').textContent").unwrap();
+    assert_has(legend.as_str().unwrap(), &["warm-up", "stall", "event"]);
+
+    let quick = bench.run("quick t --budget 4s --size 16MiB").exits(0);
+    let page = quick.stderr.lines().find_map(|line| line.strip_prefix("Report: ")).unwrap();
+    assert_drawn(
+        &mut browser,
+        &bench,
+        page,
+        &format!("IOPS of each run|Throughput of each run|{OF_A_RUN}"),
+    );
+    let pick = "const runs = document.querySelector('select'); runs.selectedIndex = 8; runs.dispatchEvent(new Event('change', { bubbles: true }))";
+    browser.evaluate(pick).unwrap();
+    wait_until(|| {
+        browser
+            .evaluate(DRAWN)
+            .unwrap()
+            .as_str()
+            .is_some_and(|drawn| drawn.contains("over time: commit") && !drawn.contains("BLANK"))
+    });
+
+    for label in ["old", "new"] {
+        bench.run(&format!("sweep t {BRIEF} --vary depth=1,4 --vary read=0,100 --repeat 2 --label {label} --tag k={HOSTILE} --out sweep.html")).exits(0);
+    }
+    assert_drawn(
+        &mut browser,
+        &bench,
+        "sweep.html",
+        &format!("IOPS by depth, read|IOPS as a heat map|{OF_A_RUN}"),
+    );
+    bench.run("report old --by k --out by.html").exits(0);
+    assert_drawn(
+        &mut browser,
+        &bench,
+        "by.html",
+        &format!("IOPS by k|IOPS as a heat map|{OF_A_RUN}"),
+    );
+    bench.run("capacity t --size 8MiB --slo p99<1s --budget 6s --out capacity.html");
+    assert_drawn(
+        &mut browser,
+        &bench,
+        "capacity.html",
+        &format!("Latency against load|{OF_A_RUN}"),
+    );
+    bench.run("history --test sweep --out trend.html").exits(0);
+    assert_drawn(&mut browser, &bench, "trend.html", "IOPS|Latency");
+    bench.run("compare stalled.json stalled.json --out compare.html").exits(0);
+    assert_drawn(&mut browser, &bench, "compare.html", "random-mixed-4KiB-depth16");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_live_view_survives_a_resize_and_leaves_the_terminal_as_it_was() {
+    let bench = Bench::new();
+    let terminal = Terminal::open(&bench.path("")).unwrap();
+    let line = format!(
+        "stty -g > before; {} run --engine null --rate 900 --warmup 1 --duration 5m --results results",
+        bench.binary.display()
+    );
+    terminal.tmux(&["send-keys", &line, "Enter"]).unwrap();
+    let shows = |words: &[&str]| {
+        words.iter().all(|word| terminal.screen().unwrap().matches(word).count() == 1)
+    };
+    let view = ["measuring", "IOPS, 3.", "mean latency", "FAIL reached-device"];
+    wait_until(|| shows(&view) && terminal.screen().unwrap().contains('█'));
+    for (width, height) in [("44", "20"), ("120", "40")] {
+        terminal.tmux(&["resize-window", "-x", width, "-y", height]).unwrap();
+        let fits = |line: &str| {
+            line.starts_with("measuring")
+                && line.chars().count() + 1 == width.parse::<usize>().unwrap()
+        };
+        wait_until(|| shows(&view) && terminal.screen().unwrap().lines().any(fits));
+    }
+    terminal.tmux(&["send-keys", "C-c"]).unwrap();
+    wait_until(|| shows(&["was interrupted", "Saved as"]));
+    terminal
+        .tmux(&["send-keys", "echo exit=$?; stty -g | cmp - before && echo same-$((1+1))", "Enter"])
+        .unwrap();
+    wait_until(|| shows(&["exit=130", "same-2"]));
+    assert!(!terminal.screen().unwrap().contains(['█', '━']));
+    assert_eq!(
+        terminal
+            .tmux(&["display-message", "-p", "#{cursor_flag} #{alternate_on} #{wrap_flag}"])
+            .unwrap(),
+        "1 0 1"
+    );
+}

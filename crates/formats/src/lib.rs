@@ -1,0 +1,26 @@
+//! Other tools' files, in and out. Nothing here opens a file, and no path or command that a file
+//! names is ever used.
+#![forbid(unsafe_code)]
+
+pub mod events;
+mod input;
+mod stamp;
+mod table;
+
+pub use input::Input;
+pub use stamp::{Clock, DateOrder};
+
+/// A regular expression that is compiled once.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex_lite::Regex> =
+            std::sync::LazyLock::new(|| $crate::compile($text));
+        &*PATTERN
+    }};
+}
+use pattern;
+
+#[expect(clippy::expect_used, reason = "patterns are literals, and tests use each of them")]
+fn compile(text: &str) -> regex_lite::Regex {
+    regex_lite::Regex::new(text).expect("a valid pattern")
+}
