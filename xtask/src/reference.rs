@@ -16,6 +16,10 @@ fn files() -> Result<Vec<(&'static str, String)>> {
         ("docs/schema/comparison.json", schema(schemars::schema_for!(Comparisons))?),
         ("docs/schema/history.json", schema(schemars::schema_for!(History))?),
         ("docs/schema/plan.json", schema(schemars::schema_for!(PlanDocument))?),
+        (
+            "docs/schema/workload.json",
+            schema(schemars::schema_for!(iogauge_formats::workloads::Converted))?,
+        ),
     ])
 }
 

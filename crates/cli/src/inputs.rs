@@ -1,15 +1,106 @@
-//! Opens the text files that users name.
+//! Opens the files that users name: logs, workloads, and other tools' results.
 
 use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use iogauge_core::Refusal;
-use iogauge_formats::Input;
+use iogauge_core::result::Outcome;
+use iogauge_core::workload::{MAX_FILE_BYTES, Preset};
+use iogauge_formats::workloads::{self, Loaded, Surroundings};
+use iogauge_formats::{Input, results};
+use iogauge_host::System;
+
+/// Another tool's result is read whole.
+const MAX_RESULT_BYTES: u64 = 1 << 30;
+
+fn unreadable(path: &Path, error: std::io::Error) -> Refusal {
+    Refusal::new(
+        format!("cannot read {}: {error}", path.display()),
+        "check the path and its permissions",
+    )
+}
 
 pub fn open(path: &Path) -> Result<Input<'static>, Refusal> {
-    let name = path.display().to_string();
-    let file = File::open(path).map_err(|error| {
-        Refusal::new(format!("cannot read {name}: {error}"), "check the path and its permissions")
-    })?;
-    Input::new(name, file)
+    Input::new(
+        path.display().to_string(),
+        File::open(path).map_err(|error| unreadable(path, error))?,
+    )
+}
+
+/// One byte past the limit is enough to refuse a workload.
+fn workload_bytes(source: impl Read) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+struct Here;
+
+impl Surroundings for Here {
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::vars_os().find(|(own, _)| own == name)?.1.into_string().ok()
+    }
+
+    fn machine(&self, name: &str) -> Option<u64> {
+        match name {
+            "ncpus" => std::thread::available_parallelism().ok().map(|cpus| cpus.get() as u64),
+            "mb_memory" => System::live().memory_bytes().map(|bytes| bytes >> 20),
+            "pagesize" => Some(iogauge_host::process::page_bytes()),
+            _ => None,
+        }
+    }
+
+    fn include(&self, from: &str, name: &str) -> Result<(String, Vec<u8>), String> {
+        let path = Path::new(from).with_file_name("").join(name);
+        // A pipe or a device might never end.
+        if !path.metadata().map_err(|error| error.to_string())?.is_file() {
+            return Err("it is not a regular file".to_owned());
+        }
+        Ok((
+            path.display().to_string(),
+            File::open(&path).and_then(workload_bytes).map_err(|error| error.to_string())?,
+        ))
+    }
+}
+
+/// A file, `-` for standard input, a pasted command, or a preset. A file wins over a preset of
+/// its name. A directory does not: a target may be called `etcd`.
+pub fn workload(path: &Path) -> Result<Loaded, Refusal> {
+    let (name, bytes) = match path.to_str().filter(|_| path.is_dir() || !path.exists()) {
+        Some("-") => ("standard input".into(), workload_bytes(std::io::stdin())),
+        Some(text) if workloads::is_command(text) => ("the pasted command".into(), Ok(text.into())),
+        Some(name) if !name.contains(['.', '/', '\\']) => {
+            return Ok(Loaded { workload: Preset::find(name)?.workload()?, ..Loaded::default() });
+        }
+        _ => (path.to_string_lossy(), File::open(path).and_then(workload_bytes)),
+    };
+    let refuse = |error| {
+        Refusal::new(
+            format!("cannot read the workload {name}: {error}"),
+            "name a workload file or a preset, or paste a fio or DiskSpd command",
+        )
+    };
+    workloads::read(&name, &bytes.map_err(refuse)?, &Here)
+}
+
+/// The result in a file, if another tool wrote it.
+pub fn foreign_result(path: &Path) -> Result<Option<Outcome>, Refusal> {
+    let mut input = open(path)?;
+    if input.head().contains("\"iogauge-result\"") || !results::is_known(input.head()) {
+        return Ok(None);
+    }
+    let mut text = String::new();
+    if input
+        .by_ref()
+        .take(MAX_RESULT_BYTES)
+        .read_to_string(&mut text)
+        .map_err(|error| unreadable(path, error))? as u64
+        == MAX_RESULT_BYTES
+    {
+        return Err(Refusal::new(
+            format!("{} is past the limit of 1 GiB for another tool's result", input.name),
+            "split it",
+        ));
+    }
+    results::read(&input.name, &text).map(Some)
 }

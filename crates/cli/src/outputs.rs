@@ -1,5 +1,8 @@
 //! Where a result goes besides the results folder: standard output and `--out` files.
 
+use iogauge_core::workload::Test;
+use iogauge_formats::export::{self, Tool};
+use iogauge_report::Listing;
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -30,13 +33,22 @@ impl Outputs {
     /// Refuses any `--out` that cannot be written, or that is one of the `protected` paths.
     pub fn new(args: &Output, protected: &[PathBuf]) -> Result<Self, Refusal> {
         let checked = |path: &PathBuf| {
-            let place = Place::Flag(format!("--out {}", shell_word(&path.to_string_lossy())));
-            Ok((path.clone(), check(path, protected).map_err(|refusal| refusal.at(place))?))
+            let format = Format::of(&path.file_name().unwrap_or_default().to_string_lossy())
+                .ok_or_else(|| {
+                    Refusal::new(
+                        "the extension names no format that iogauge writes",
+                        "end the name in .html, .xlsx, .csv, .md, .xml, .json or .txt",
+                    )
+                });
+            check_writable(path, protected)
+                .and(format)
+                .map(|format| (path.clone(), format))
+                .map_err(|refusal| refusal.at(place_of(path)))
         };
         Ok(Outputs {
             json: args.json,
             verbose: args.verbose,
-            options: Options { strict: args.strict, equivalents: |_| Vec::new() },
+            options: Options { strict: args.strict, equivalents },
             redactor: args.redact.then(Redactor::default),
             files: args.out.iter().map(checked).collect::<Result<_, Refusal>>()?,
             saves_page: false,
@@ -93,7 +105,19 @@ impl Outputs {
     }
 }
 
-fn check(path: &Path, protected: &[PathBuf]) -> Result<Format, Refusal> {
+fn equivalents(tests: &[Test]) -> Vec<Listing> {
+    let job = export::write(Tool::Fio, tests);
+    vec![Listing {
+        title: "The same as a fio job".to_owned(),
+        text: export::comments(Tool::Fio, &job.notes) + &job.text,
+    }]
+}
+
+pub fn place_of(out: &Path) -> Place {
+    Place::Flag(format!("--out {}", shell_word(&out.to_string_lossy())))
+}
+
+pub fn check_writable(path: &Path, protected: &[PathBuf]) -> Result<(), Refusal> {
     let identity = file::identity_at(path).ok();
     if identity.is_some() && protected.iter().any(|other| file::identity_at(other).ok() == identity)
     {
@@ -105,13 +129,6 @@ fn check(path: &Path, protected: &[PathBuf]) -> Result<Format, Refusal> {
     if identity.is_some() && !path.is_file() {
         return Err(Refusal::new("this exists and is not a regular file", "choose another name"));
     }
-    let format =
-        Format::of(&path.file_name().unwrap_or_default().to_string_lossy()).ok_or_else(|| {
-            Refusal::new(
-                "the extension names no format that iogauge writes",
-                "end the name in .html, .xlsx, .csv, .md, .xml, .json or .txt",
-            )
-        })?;
     let folder = folder_of(path);
     if !folder.is_dir() {
         return Err(Refusal::new(
@@ -134,7 +151,7 @@ fn check(path: &Path, protected: &[PathBuf]) -> Result<Format, Refusal> {
             "choose another place or name",
         ));
     }
-    identity.map_or(Ok(()), |_| writable(path)).map(|()| format)
+    identity.map_or(Ok(()), |_| writable(path))
 }
 
 fn folder_of(path: &Path) -> &Path {

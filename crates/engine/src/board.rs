@@ -216,6 +216,8 @@ pub struct Board {
     pub owed: Gauge,
     /// Since when operations have been outstanding without one succeeding.
     pub quiet_since_ns: Gauge,
+    /// The time up to which the pages hold the depth.
+    pub depth_until_ns: Gauge,
     pub fault: OnceLock<Fault>,
     pub finished: AtomicBool,
 }
@@ -233,6 +235,7 @@ impl Board {
             flights: (0..depth).map(|_| FlightCell::default()).collect(),
             ops: Default::default(),
             owed: Gauge::default(),
+            depth_until_ns: Gauge::default(),
             bytes: Gauge::default(),
             next_due_ns: Gauge(NEVER.into()),
             quiet_since_ns: Gauge(NEVER.into()),
@@ -240,6 +243,14 @@ impl Board {
             finished: AtomicBool::new(false),
         });
         (Pen(board.clone()), Reader { board, turned_at: None })
+    }
+
+    /// The depth that a waiting worker has not yet put on a page.
+    pub fn unwritten_depth_ns(&self, now_ns: u64) -> f64 {
+        let until_ns = self.depth_until_ns.get();
+        self.in_flight()
+            .map(|flight| now_ns.saturating_sub(flight.submitted_ns.max(until_ns)) as f64)
+            .sum()
     }
 
     pub fn in_flight(&self) -> impl Iterator<Item = Flight> {

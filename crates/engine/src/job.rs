@@ -73,6 +73,8 @@ pub struct Watch {
     pub reader: Reader,
     /// The worker's own rate, if it has a fixed one.
     pub rate_iops: Option<f64>,
+    /// Depth that was counted before the worker wrote it down.
+    pub advanced_depth_ns: f64,
 }
 
 /// Workers that start and stop together.
@@ -173,7 +175,7 @@ impl Team {
         paced: bool,
     ) -> Job {
         let ((pen, reader), spot) = (Board::open(depth, kinds, paced), &self.spots[at]);
-        self.watches.push(Watch { spot: at, reader, rate_iops: None });
+        self.watches.push(Watch { spot: at, reader, rate_iops: None, advanced_depth_ns: 0.0 });
         Job {
             spot: at,
             depth,

@@ -107,6 +107,17 @@ impl Layout {
             return Err(Refusal::new(cause, "use fewer workers and more depth")
                 .at(test.streams[0].origins.of("workers")));
         }
+        for (stream, targets) in placed.test.streams.iter_mut().zip(&targets_of) {
+            let sector_bytes =
+                targets.iter().map(|&at| self.targets[at].alignment_bytes).max().unwrap_or(1);
+            // Other tools ask for "sector alignment" without knowing the sector.
+            if stream.align_bytes == Some(512) && sector_bytes > 512 && !stream.buffered {
+                stream.align_bytes = Some(sector_bytes);
+                placed.notes.push(format!(
+                    "Seeks are aligned to the target's sectors of {sector_bytes} bytes, not to 512."
+                ));
+            }
+        }
         for target in 0..self.targets.len() {
             let here: Vec<usize> =
                 (0..test.streams.len()).filter(|&at| targets_of[at].contains(&target)).collect();
@@ -353,7 +364,9 @@ fn whole_blocks(
         files = 1;
     }
     let lcm = |a: u64, b: u64| (a / gcd(a, b)).saturating_mul(b);
-    let unit_bytes = sharers.iter().map(|stream| stream.largest_block_bytes()).fold(1, lcm);
+    let units =
+        sharers.iter().flat_map(|stream| [stream.largest_block_bytes(), stream.step_bytes()]);
+    let unit_bytes = units.fold(1, lcm);
     let grain_bytes = sharers.iter().map(|stream| stream.grain_bytes()).fold(0, gcd);
     let file_bytes = bytes / u64::from(files) / unit_bytes * unit_bytes;
     let region = Region { files, start_bytes, file_bytes, grain_bytes };
@@ -394,7 +407,9 @@ fn check_alignment(stream: &Stream, target: &Target) -> Result<(), Refusal> {
     let sizes = stream
         .block_sizes()
         .map(|bytes| (if stream.is_tree() { "file-size" } else { "block-size" }, bytes));
-    let mut values = sizes.chain(stream.offset_bytes.map(|bytes| ("offset", bytes)));
+    let mut values = sizes
+        .chain(stream.offset_bytes.map(|bytes| ("offset", bytes)))
+        .chain(stream.align_bytes.map(|bytes| ("align", bytes)));
     let Some((key, bytes)) = values.find(|(_, bytes)| !stream.buffered && bytes % sector != 0)
     else {
         return Ok(());

@@ -152,6 +152,11 @@ impl<'a> Supervisor<'a> {
             self.team.orders.measuring.store(false, Relaxed);
         }
         self.team.watches.iter_mut().for_each(|watch| watch.reader.turn());
+        for watch in &mut self.team.watches {
+            let depth_ns = watch.reader.board.unwritten_depth_ns(now_ns);
+            lanes[watch.spot].depth_ns +=
+                depth_ns - std::mem::replace(&mut watch.advanced_depth_ns, depth_ns);
+        }
         if ends_run {
             for watch in &self.team.watches {
                 let stream = &self.evidence.setup.test.streams[self.team.spots[watch.spot].stream];

@@ -3,9 +3,14 @@
 #![forbid(unsafe_code)]
 
 pub mod events;
+pub mod export;
 mod input;
+mod line;
+pub mod results;
 mod stamp;
 mod table;
+pub mod workloads;
+mod xml;
 
 pub use input::Input;
 pub use stamp::{Clock, DateOrder};

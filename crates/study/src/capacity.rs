@@ -41,7 +41,7 @@ impl Search {
         let Ok([mut test]) = <[Test; 1]>::try_from(tests) else {
             return Err(Refusal::new(
                 "capacity searches one test, and this workload has several",
-                "put the one you want in a file of its own",
+                "pick one with --test NAME",
             ));
         };
         if test.slo.is_empty() {

@@ -32,6 +32,27 @@ fn groups(outcomes: &[Outcome]) -> Vec<(Key, Vec<&Run>)> {
     groups
 }
 
+/// Each tool names its tests in its own way, so there a test is also known by its load.
+fn adopt_names(old: &[(Key, Vec<&Run>)], new: &mut [(Key, Vec<&Run>)]) {
+    let load =
+        |runs: &[&Run]| {
+            let streams = runs[0].test.streams.iter();
+            Vec::from_iter(streams.map(|stream| {
+                (stream.shape(), u64::from(stream.depth) * u64::from(stream.workers))
+            }))
+        };
+    for (key, runs) in old.iter().filter(|(_, runs)| !runs[0].test.streams.is_empty()) {
+        let is_paired = new.iter().any(|other| other.0 == *key);
+        let is_free = |other: &Key| old.iter().all(|own| own.0 != *other);
+        if let Some(twin) = new
+            .iter_mut()
+            .find(|other| !is_paired && is_free(&other.0) && load(&other.1) == load(runs))
+        {
+            twin.0 = key.clone();
+        }
+    }
+}
+
 fn title((name, labels): &Key) -> String {
     labels.iter().fold(name.clone(), |title, (axis, value)| format!("{title} {axis}={value}"))
 }
@@ -41,7 +62,10 @@ pub fn compare(
     after: &[Outcome],
     margin_pct: f64,
 ) -> Result<Comparisons, Refusal> {
-    let (old, new) = (groups(before), groups(after));
+    let (old, mut new) = (groups(before), groups(after));
+    if before.iter().chain(after).any(|outcome| outcome.measured_by.is_some()) {
+        adopt_names(&old, &mut new);
+    }
     let pairs = old
         .iter()
         .filter_map(|(key, runs)| Some((key, runs, &new.iter().find(|other| other.0 == *key)?.1)));

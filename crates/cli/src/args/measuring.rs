@@ -28,9 +28,15 @@ pub struct Run {
     /// Directories, files or block devices, loaded together
     #[arg(value_name = "TARGET")]
     pub targets: Vec<PathBuf>,
-    /// A preset or a TOML workload file. Flags override its keys
+    /// A preset; a TOML, fio, Iometer, DiskSpd or vdbench file; or a pasted command. Flags override its keys
     #[arg(short, long, value_name = "WORKLOAD")]
     pub workload: Option<PathBuf>,
+    /// Runs only the workload's test of this name
+    #[arg(long = "test", value_name = "NAME")]
+    pub tests: Vec<String>,
+    /// Runs another tool's file even if some of its options have no equal here
+    #[arg(long)]
+    pub allow_unmapped: bool,
     /// Sets a key for one stream
     #[arg(long, value_name = "STREAM.KEY=VALUE")]
     pub set: Vec<String>,

@@ -61,9 +61,12 @@ pub enum Command {
     /// Lists the built-in workloads, or prints one to edit
     #[command(after_help = "Example: iogauge presets oltp > my-database.toml")]
     Presets(Presets),
-    /// Shows a saved result, or writes it as a page, a spreadsheet or a table
+    /// Shows a saved result or another tool's, or writes it as a page, a spreadsheet or a table
     #[command(after_help = "Example: iogauge report latest --out report.html --out figures.xlsx")]
     Report(Report),
+    /// Translates a workload between iogauge, fio, DiskSpd, Iometer and vdbench
+    #[command(after_help = "Example: iogauge convert database.icf --to fio > database.fio")]
+    Convert(Convert),
     /// Lists saved results, or shows the trend of one test
     #[command(after_help = "Example: iogauge history --test random-read-4KiB-depth32 --since 90d")]
     History(History),

@@ -1,5 +1,6 @@
 //! The arguments of the commands that put no load on storage.
 
+use super::key_flags::{AllKeys, KeyFlags};
 use std::path::PathBuf;
 
 use clap::Args;
@@ -106,4 +107,25 @@ pub struct History {
     pub limit: Option<usize>,
     #[command(flatten)]
     pub output: Output,
+}
+
+#[derive(Debug, Args)]
+pub struct Convert {
+    /// A preset; a TOML, fio, Iometer, DiskSpd or vdbench file; a pasted command; or - for standard input
+    #[arg(id = "source", value_name = "FILE")]
+    pub source: PathBuf,
+    /// The format to write. Default: that of --out, or else toml
+    #[arg(long, value_name = "FORMAT", value_parser = ["toml", "fio", "diskspd", "icf"])]
+    pub to: Option<String>,
+    /// Converts only the test of this name
+    #[arg(long = "test", value_name = "NAME")]
+    pub tests: Vec<String>,
+    /// Prints one JSON document instead of text
+    #[arg(long)]
+    pub json: bool,
+    /// Writes a file: .toml, .fio, .icf, .cmd (DiskSpd) or .json
+    #[arg(long, value_name = "FILE")]
+    pub out: Vec<PathBuf>,
+    #[command(flatten)]
+    pub keys: KeyFlags<AllKeys>,
 }

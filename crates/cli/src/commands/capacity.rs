@@ -30,7 +30,8 @@ pub fn capacity(args: &Capacity) -> Result<Exit, Error> {
             .at(place)
             .into());
     }
-    let (test, overrides) = (Search::prepare(run.tests()?)?, run.overrides()?);
+    let (tests, notes) = run.tests()?;
+    let (test, overrides) = (Search::prepare(tests)?, run.overrides()?);
     let is_unsized =
         matches!(&test.streams[..], [stream] if stream.size.is_none() && stream.is_plain());
     let options = DiskOptions {
@@ -39,7 +40,8 @@ pub fn capacity(args: &Capacity) -> Result<Exit, Error> {
     };
     let outputs = measuring.outputs(&options, run.workload.as_slice())?;
     let mut runner = DiskRunner::new(options);
-    let plan = runner.plan(&[test])?;
+    let mut plan = runner.plan(&[test])?;
+    plan.notes.extend(notes);
     if measuring.dry_run {
         return measuring.show_plan(PlanDocument {
             time_s: (0.0, budget_s),

@@ -3,6 +3,7 @@
 mod capacity;
 mod clean;
 mod compare;
+mod convert;
 mod history;
 mod presets;
 mod quick;
@@ -27,6 +28,7 @@ pub fn dispatch(command: Command) -> Result<Exit, Error> {
         Command::Verify(args) => verify::verify(&args),
         Command::Presets(args) => presets::presets(&args),
         Command::Report(args) => report::report(&args),
+        Command::Convert(args) => convert::convert(&args),
         Command::History(args) => history::history(&args),
         Command::Clean(args) => clean::clean(&args),
         Command::Completions { shell } => {

@@ -1,11 +1,11 @@
 //! `iogauge run`, and what the other measuring commands share with it.
 
-use std::io::Read;
-use std::path::Path;
+use crate::inputs;
+use iogauge_formats::workloads::Loaded;
 
 use iogauge_core::result::Status;
 use iogauge_core::runner::Runner;
-use iogauge_core::workload::{Experiment, MAX_FILE_BYTES, Overrides, Preset, Test, Workload};
+use iogauge_core::workload::{Experiment, Overrides, Test, Workload};
 use iogauge_core::{Error, Refusal};
 use iogauge_engine::{DiskOptions, DiskRunner};
 
@@ -20,24 +20,52 @@ const MAX_RUNS: u64 = 100_000;
 impl Run {
     pub fn overrides(&self) -> Result<Overrides, Refusal> {
         let mut overrides = self.keys.overrides()?;
+        overrides.only.clone_from(&self.tests);
         self.set.iter().try_for_each(|assignment| overrides.set(assignment))?;
         Ok(overrides)
     }
 
-    pub fn load(&self) -> Result<Workload, Refusal> {
-        self.workload.as_deref().map_or_else(|| Ok(Workload::default()), load)
+    /// The workload, and what the user should know about another tool's file.
+    pub fn load(&self) -> Result<(Workload, Vec<String>), Refusal> {
+        let Some(path) = &self.workload else { return Ok(Default::default()) };
+        let Loaded { workload, tool, mut notes, unmapped, is_menu } = inputs::workload(path)?;
+        if !unmapped.is_empty() && !self.allow_unmapped {
+            return Err(Refusal::new(
+                format!(
+                    "this is not quite the load that {} would run. It cannot be given {}",
+                    tool.unwrap_or_default(),
+                    unmapped.join("; nor ")
+                ),
+                "add --allow-unmapped to run the rest, or edit what `iogauge convert` makes of it",
+            ));
+        }
+        let names = Vec::from_iter(
+            workload
+                .tests(&Overrides::default())
+                .into_iter()
+                .flatten()
+                .map(|test| format!("`{}`", test.name)),
+        );
+        if is_menu && self.tests.is_empty() && names.len() > 1 {
+            return Err(Refusal::new(
+                "no worker in this file has an access specification",
+                format!("pick with --test NAME, from {}", names.join(", ")),
+            ));
+        }
+        notes.extend(unmapped.iter().map(|option| format!("Left out: {option}.")));
+        Ok((workload, notes))
     }
 
     /// The tests of a workload that is no experiment.
-    pub fn tests(&self) -> Result<Vec<Test>, Refusal> {
-        let workload = self.load()?;
+    pub fn tests(&self) -> Result<(Vec<Test>, Vec<String>), Refusal> {
+        let (workload, notes) = self.load()?;
         if *workload.experiment() != Experiment::default() {
             return Err(Refusal::new(
                 "this workload has axes, a layout or commands",
                 "run it with `iogauge sweep`",
             ));
         }
-        workload.tests(&self.overrides()?)
+        Ok((workload.tests(&self.overrides()?)?, notes))
     }
 
     pub fn disk_options(&self) -> DiskOptions {
@@ -47,9 +75,9 @@ impl Run {
 }
 
 pub fn run(args: &Run) -> Result<Exit, Error> {
-    let (tests, options) = (args.tests()?, args.disk_options());
+    let ((tests, notes), options) = (args.tests()?, args.disk_options());
     let outputs = args.measuring.outputs(&options, args.workload.as_slice())?;
-    measure(&tests, options, outputs, Vec::new(), &args.measuring)
+    measure(&tests, options, outputs, notes, &args.measuring)
 }
 
 /// Runs each test as often as it says.
@@ -94,25 +122,4 @@ fn run_rounds(session: &mut Session, runner: &mut DiskRunner) -> Result<(), Erro
         }
     }
     Ok(())
-}
-
-/// A file of that name wins over a preset. A directory does not: a target may be called `etcd`.
-fn load(path: &Path) -> Result<Workload, Refusal> {
-    let name = path
-        .to_str()
-        .filter(|name| !name.contains(['.', '/', '\\']) && (path.is_dir() || !path.exists()));
-    if let Some(name) = name {
-        return Preset::find(name)?.workload();
-    }
-    let mut bytes = Vec::new();
-    // One byte past the limit is enough to refuse it.
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| {
-            Refusal::new(
-                format!("cannot read the workload {}: {error}", path.display()),
-                "name a TOML workload file or a preset",
-            )
-        })?;
-    Workload::parse(&path.to_string_lossy(), &bytes)
 }

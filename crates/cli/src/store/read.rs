@@ -45,7 +45,12 @@ impl Store {
         if let Some(path) =
             Some(Path::new(name)).filter(|path| path.is_file()).or(by_id.map(PathBuf::as_path))
         {
-            return Ok(vec![(read(path)?, path.to_owned())]);
+            let foreign = if by_id.is_some_and(|own| own == path) {
+                None
+            } else {
+                crate::inputs::foreign_result(path)?
+            };
+            return Ok(vec![(foreign.map_or_else(|| read(path), Ok)?, path.to_owned())]);
         }
         let is_named = |entry: &Entry| entry.label.as_deref() == Some(name) || entry.id == name;
         let paths =
@@ -95,7 +100,7 @@ pub(super) fn read(path: &Path) -> Result<Outcome, Refusal> {
     let damaged = |why: String| {
         Refusal::new(
             format!("{name} is not a whole iogauge result: {why}"),
-            "name a file that iogauge saved, unedited",
+            "name a file that iogauge saved, unedited, or a result of fio, DiskSpd, Iometer or CrystalDiskMark",
         )
     };
     let mut file = BufReader::new(File::open(path).map_err(unreadable)?);

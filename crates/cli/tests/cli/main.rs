@@ -3,6 +3,8 @@
 
 mod devices;
 mod events;
+mod fio_judge;
+mod foreign;
 mod guards;
 mod history;
 mod layouts;

@@ -7,6 +7,7 @@ mod device;
 mod generator;
 mod integrity;
 mod load;
+pub(crate) mod reported;
 mod timeline;
 
 pub(crate) use timeline::stalls;

@@ -31,6 +31,9 @@ pub struct Spread {
     pub max: Option<u64>,
     /// Each bucket's upper bound and count. Coarser in intervals; their percentiles are not.
     pub histogram: Vec<(u64, u64)>,
+    /// The number of samples, where another tool gave no histogram.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
 }
 
 impl Spread {
@@ -44,11 +47,18 @@ impl Spread {
             p99_99: histogram.percentile_ns(99.99),
             max: histogram.max_ns(),
             histogram: histogram.bounds(detail as u16),
+            count: None,
         }
     }
 
+    pub fn of_all(histogram: &Histogram) -> Self {
+        Spread::of(histogram, Detail::Full)
+    }
+
     pub fn samples(&self) -> u64 {
-        self.histogram.iter().fold(0, |sum, bucket| sum.saturating_add(bucket.1))
+        self.histogram
+            .iter()
+            .fold(self.count.unwrap_or(0), |sum, bucket| sum.saturating_add(bucket.1))
     }
 
     pub fn supports(&self, pct: f64) -> bool {

@@ -13,6 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use crate::checks::reported::{DiskCounts, Reported};
 pub use events::{ClusterGroup, GroupState, OutsideEvent};
 pub use figures::{Breakdown, Cpu, Interval, Spread, Stats, supports_percentile};
 pub use history::{Brief, Entry, History, Skipped};
@@ -58,6 +59,18 @@ pub fn time_after(start: Option<&str>, offset_s: f64) -> Option<Timestamp> {
         .ok()
 }
 
+mod empty_as_null {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(text: &str, to: S) -> Result<S::Ok, S::Error> {
+        Some(text).filter(|text| !text.is_empty()).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+        Option::deserialize(from).map(Option::unwrap_or_default)
+    }
+}
+
 /// All the runs of one command.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
@@ -66,8 +79,13 @@ pub struct Outcome {
     pub version: u32,
     pub id: String,
     pub label: Option<String>,
-    /// UTC, as RFC 3339.
+    /// UTC, as RFC 3339. Null if another tool's file does not say.
+    #[serde(with = "empty_as_null")]
+    #[schemars(with = "Option<String>")]
     pub started_at: String,
+    /// The tool that measured it, unless that was iogauge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured_by: Option<String>,
     pub status: Status,
     /// What went wrong outside any run, such as in preparation.
     pub error: Option<String>,

@@ -1,6 +1,6 @@
 //! A stream's load in words, so that no figure has to stand without its context.
 
-use super::{MixEntry, OpKind, Skew, Stream, Test};
+use super::{OpKind, Skew, Stream, Test};
 use crate::text::counted;
 use crate::units::{show_bytes, show_number, show_seconds};
 
@@ -12,8 +12,7 @@ impl Stream {
             largest if largest == smallest => show_bytes(largest),
             largest => format!("{} to {}", show_bytes(smallest), show_bytes(largest)),
         };
-        let seeks = |entry: &MixEntry| entry.pct * entry.random_pct / 100.0;
-        let access = match self.mix.iter().map(seeks).sum::<f64>() {
+        let access = match self.random_pct() {
             ..0.005 => "sequential".to_owned(),
             99.995.. => "random".to_owned(),
             pct => format!("{}% random", show_number(pct)),
@@ -42,6 +41,15 @@ impl Stream {
             let op = follow.op.map_or("operation", OpKind::name);
             format!("{} for each {op} of {}", show_number(follow.ratio), follow.stream)
         }));
+        parts.extend(
+            self.align_bytes
+                .filter(|_| self.seeks())
+                .map(|bytes| format!("aligned to {}", show_bytes(bytes))),
+        );
+        parts.extend(
+            (self.overlap && self.workers > 1 && !self.seeks())
+                .then(|| "all on the same blocks".to_owned()),
+        );
         parts.extend(self.burst.map(|ops| format!("in bursts of {ops}")));
         parts.extend(self.think_s.map(|seconds| format!("thinking {}", show_seconds(seconds))));
         parts.extend(self.skew.as_ref().filter(|_| self.seeks()).map(|skew| match skew {
@@ -76,6 +84,7 @@ impl Stream {
 impl Test {
     pub fn describe(&self) -> String {
         match &self.streams[..] {
+            [] => "a load that is not stated".to_owned(),
             [stream] => stream.describe(),
             streams => format!("{} at once", counted(streams.len() as u64, "stream")),
         }
@@ -84,7 +93,7 @@ impl Test {
     /// The same with each stream spelled out, for a figure that stands alone.
     pub fn describe_fully(&self) -> String {
         match &self.streams[..] {
-            [stream] => stream.describe(),
+            [] | [_] => self.describe(),
             streams => streams
                 .iter()
                 .map(|stream| format!("{}: {}", stream.name, stream.describe()))
@@ -94,7 +103,7 @@ impl Test {
     }
 
     /// A name for a test that was given none: `random-read-4KiB-depth16`.
-    pub(super) fn default_name(&self) -> String {
+    pub fn default_name(&self) -> String {
         let [stream] = self.streams.as_slice() else {
             let names: Vec<_> = self.streams.iter().map(|stream| stream.name.as_str()).collect();
             return names.join("+");
@@ -105,12 +114,9 @@ impl Test {
         let all = |random_pct: f64| stream.mix.iter().all(|entry| entry.random_pct == random_pct);
         let access = [(0.0, "sequential-"), (100.0, "random-")].into_iter().find(|a| all(a.0));
         let kind = OpKind::ALL.into_iter().find(|&kind| stream.pct_of(kind) > 99.99);
-        let size = match stream.largest_block_bytes() {
-            bytes if bytes == stream.grain_bytes() => {
-                show_bytes(bytes).replace([' ', ','], "") + "-"
-            }
-            _ => String::new(),
-        };
+        let size = stream
+            .only_block_bytes()
+            .map_or(String::new(), |bytes| show_bytes(bytes).replace([' ', ','], "") + "-");
         let (access, kind) = (access.map_or("", |a| a.1), kind.map_or("mixed", OpKind::name));
         format!("{access}{kind}-{size}depth{}", stream.depth)
     }

@@ -59,6 +59,12 @@ pub struct Stream {
     pub mix: Vec<MixEntry>,
     /// Empty unless the stream works on a tree of whole files.
     pub file_sizes: Vec<FileSize>,
+    /// Seeks land on multiples of this; null is the largest size that divides every block size.
+    pub align_bytes: Option<u64>,
+    /// Sequential workers all start at the beginning, instead of each in a part of its own.
+    pub overlap: bool,
+    /// Reads go on where the last read ended, and writes where the last write did.
+    pub split_cursors: bool,
     pub skew: Option<Skew>,
     /// The share of the working set by which the hot set moves.
     pub drift_pct_per_min: Option<f64>,
@@ -99,6 +105,9 @@ impl Default for Stream {
             think_s: None,
             mix: Vec::new(),
             file_sizes: Vec::new(),
+            align_bytes: None,
+            overlap: false,
+            split_cursors: false,
             skew: None,
             drift_pct_per_min: None,
             compress: 1.0,
@@ -161,9 +170,24 @@ impl Stream {
         self.block_sizes().max().unwrap_or(1)
     }
 
-    /// The largest size that divides every block size. Offsets are multiples of it.
+    /// The size of every transfer, if they all have the same.
+    pub fn only_block_bytes(&self) -> Option<u64> {
+        self.block_sizes().min().filter(|least| *least == self.largest_block_bytes())
+    }
+
+    /// The distance between the places where a seek can land.
+    pub fn step_bytes(&self) -> u64 {
+        self.align_bytes.or_else(|| self.block_sizes().reduce(gcd)).unwrap_or(1)
+    }
+
+    /// Every offset and size is a multiple of this.
     pub fn grain_bytes(&self) -> u64 {
-        self.block_sizes().reduce(gcd).unwrap_or(1)
+        self.block_sizes().fold(self.step_bytes(), gcd)
+    }
+
+    /// The percentage of operations that seek.
+    pub fn random_pct(&self) -> f64 {
+        self.mix.iter().map(|entry| entry.pct * entry.random_pct / 100.0).sum()
     }
 
     /// Whether operations start on a schedule rather than when a slot comes free.

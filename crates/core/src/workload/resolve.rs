@@ -44,6 +44,8 @@ impl Section {
 pub struct Overrides {
     flags: Vec<Setting>,
     addressed: Vec<(String, Setting)>,
+    /// The names of the tests to keep. Empty is all.
+    pub only: Vec<String>,
 }
 
 impl Overrides {
@@ -136,7 +138,7 @@ impl Workload {
             tests.push(test);
         }
         check_stream_names(&mut tests, overrides)?;
-        Ok(tests)
+        choose(tests, &overrides.only)
     }
 
     fn test(&self, section: &Section, overrides: &Overrides) -> Result<Test, Refusal> {
@@ -188,6 +190,18 @@ fn stream(name: String, levels: [&Vec<Setting>; 5]) -> Result<Stream, Refusal> {
         }
     }
     draft.settle()
+}
+
+fn choose(mut tests: Vec<Test>, only: &[String]) -> Result<Vec<Test>, Refusal> {
+    if let Some(name) = only.iter().find(|name| tests.iter().all(|test| test.name != **name)) {
+        let names = Vec::from_iter(tests.iter().take(100).map(|test| format!("`{}`", test.name)));
+        return Err(Refusal::new(
+            format!("no test is called `{name}`"),
+            format!("name one of {}", names.join(", ")),
+        ));
+    }
+    tests.retain(|test| only.is_empty() || only.contains(&test.name));
+    Ok(tests)
 }
 
 fn has_objectives(settings: &[Setting]) -> bool {

@@ -103,7 +103,7 @@ fn engine_rules(test: &Test, stream: &Stream) -> [Rule; 4] {
 }
 
 #[rustfmt::skip]
-fn data_rules(stream: &Stream) -> [Rule; 9] {
+fn data_rules(stream: &Stream) -> [Rule; 11] {
     let (tree, grain_bytes) = (stream.is_tree(), stream.grain_bytes());
     let only_writes = stream.mix.iter().all(|entry| entry.op == OpKind::Write);
     [
@@ -119,6 +119,9 @@ fn data_rules(stream: &Stream) -> [Rule; 9] {
             "`append` is for sequential writes", "set read = 0 and random = 0"),
         (stream.append && stream.files.is_some_and(|files| files % stream.workers != 0), "files",
             "each appending worker needs files of its own", "make `files` a multiple of `workers`, or leave it out"),
+        (stream.append && stream.overlap && stream.workers > 1, "overlap",
+            "appending workers cannot share a file", "leave `overlap` out"),
+        (tree && stream.align_bytes.is_some(), "align", "a tree's files are read and written whole", "leave `align` out"),
         (tree && stream.flush_every.is_some(), "flush",
             "a tree's files are closed after each operation, so there is nothing to flush later", "set `write-through` to make each durable"),
         (tree && stream.offset_bytes.is_some(), "offset", "a tree has no offset", "leave `offset` out"),

@@ -7,7 +7,15 @@ use crate::units::exact_bytes;
 type Line = (&'static str, Option<String>);
 
 fn quoted(text: impl Into<String>) -> String {
-    toml::Value::String(text.into()).to_string()
+    // A name must not steer the terminal that the file is shown on.
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if crate::text::printable(c.encode_utf8(&mut [0; 4])).len() > c.len_utf8() => {
+            format!("\\u{:04X}", u32::from(c))
+        }
+        _ => c.to_string(),
+    };
+    format!("\"{}\"", String::from_iter(text.into().chars().map(escape)))
 }
 
 fn on(switch: bool) -> Option<String> {
@@ -47,7 +55,7 @@ pub fn to_toml(tests: &[Test]) -> String {
 fn test_lines(test: &Test) -> Vec<Line> {
     let slos = Vec::from_iter(test.slo.iter().map(|slo| quoted(slo.to_string())));
     vec![
-        ("name", Some(quoted(&test.name))),
+        ("name", (!test.name.is_empty()).then(|| quoted(&test.name))),
         ("warmup", test.warmup_s.map(time)),
         ("duration", test.duration_s.map(time)),
         ("steady-state", test.steady_round_s.map(|seconds| time(seconds as f64))),
@@ -103,6 +111,9 @@ fn operations(stream: &Stream) -> Vec<Line> {
         Skew::Zones(zones) => joined(zones, |zone| format!("{}/{}", zone.io_pct, zone.space_pct)),
     });
     lines.extend([
+        ("align", stream.align_bytes.map(exact_bytes).map(quoted)),
+        ("overlap", on(stream.overlap)),
+        ("split-cursors", on(stream.split_cursors)),
         ("skew", skew),
         ("drift", stream.drift_pct_per_min.map(|pct| quoted(format!("{pct}%/min")))),
     ]);

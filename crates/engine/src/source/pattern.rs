@@ -34,7 +34,9 @@ pub struct Pattern {
     step_grains: u64,
     /// The grains that the cursor moves in.
     lane: (u64, u64),
-    cursor: u64,
+    /// The second is for all but reads, if they are kept apart.
+    cursors: [u64; 2],
+    splits: bool,
     sought: bool,
 }
 
@@ -61,7 +63,7 @@ impl Pattern {
         };
         // Workers that never seek each keep to their own part, so that none reads another's blocks.
         let seeks = entries.iter().any(|entry| entry.seeks_below > 0);
-        let step_grains = stream.grain_bytes() / region.grain_bytes;
+        let step_grains = stream.step_bytes() / region.grain_bytes;
         Pattern {
             is_plain: matches!(entries[..], [Entry { seeks_below: 0 | ALWAYS, .. }]),
             entries,
@@ -70,8 +72,13 @@ impl Pattern {
             file_grains: region.file_bytes / region.grain_bytes,
             picker: Picker::new(stream, region.grains() / step_grains),
             step_grains,
-            lane: if seeks { (0, region.grains()) } else { (edge(worker), edge(worker + 1)) },
-            cursor: edge(worker),
+            lane: if seeks || stream.overlap {
+                (0, region.grains())
+            } else {
+                (edge(worker), edge(worker + 1))
+            },
+            cursors: [if stream.overlap { 0 } else { edge(worker) }; 2],
+            splits: stream.split_cursors,
             sought: false,
         }
     }
@@ -98,10 +105,12 @@ impl Pattern {
     #[inline(always)]
     pub fn place(&mut self, op: &mut Op, seeks: bool) {
         let grains = u64::from(op.grains);
-        let (file, within) = if seeks { self.seek(grains) } else { self.go_on(grains) };
+        let own = usize::from(self.splits & (op.kind != OpKind::Read));
+        let (file, within) =
+            if seeks { self.seek(grains) } else { self.go_on(self.cursors[own], grains) };
         (op.file, op.grain) = (file as u32, file * self.file_grains + within);
         op.offset = self.region.start_bytes + within * self.region.grain_bytes;
-        (self.cursor, self.sought) = (op.grain + grains, seeks);
+        (self.cursors[own], self.sought) = (op.grain + grains, seeks);
     }
 
     /// Whether the last operation was a seek.
@@ -117,8 +126,8 @@ impl Pattern {
     }
 
     #[inline(always)]
-    fn go_on(&mut self, grains: u64) -> (u64, u64) {
-        let (mut file, mut within) = self.locate(self.cursor);
+    fn go_on(&self, cursor: u64, grains: u64) -> (u64, u64) {
+        let (mut file, mut within) = self.locate(cursor);
         if within + grains > self.file_grains {
             (file, within) = (file + 1, 0);
         }

@@ -59,7 +59,7 @@ impl<B: Backend> State<B> {
             }
         }
         self.record(alike, page);
-        page.depth_ns += std::mem::take(&mut self.depth_ns);
+        self.write_depth(page);
         if was_free == 0 {
             self.room_since_ns = self.now_ns;
         }
@@ -67,6 +67,12 @@ impl<B: Backend> State<B> {
         if alike.ops > 0 {
             self.end_quiet(page);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn write_depth(&mut self, page: &mut Page) {
+        page.depth_ns += std::mem::take(&mut self.depth_ns);
+        self.board.depth_until_ns.set(self.now_ns);
     }
 
     #[inline(always)]

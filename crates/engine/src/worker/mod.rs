@@ -85,8 +85,8 @@ pub struct Worker<B> {
     /// How long before a due time to stop sleeping. `None` if the worker may not spin.
     spin_margin_ns: Option<u64>,
     spin_ns: u64,
-/// When something last completed, or nothing was in flight.
-progress_ns: u64,
+    /// When something last completed, or nothing was in flight.
+    progress_ns: u64,
 }
 
 impl<B: Backend> Worker<B> {
@@ -118,7 +118,14 @@ impl<B: Backend> Worker<B> {
             ending: false,
         };
         let spin_margin_ns = may_spin.then_some(LONGEST_SPIN_NS);
-        Worker { state, pen: job.pen, done: Vec::with_capacity(depth), spin_margin_ns, spin_ns: 0, progress_ns: start_ns }
+        Worker {
+            state,
+            pen: job.pen,
+            done: Vec::with_capacity(depth),
+            spin_margin_ns,
+            spin_ns: 0,
+            progress_ns: start_ns,
+        }
     }
 
     pub fn run(mut self) -> Option<Footprint> {
@@ -135,9 +142,9 @@ impl<B: Backend> Worker<B> {
         let state = &mut self.state;
         state.ending |= state.orders.stop.load(Relaxed);
         if state.in_flight() == 0 {
-self.progress_ns = state.now_ns;
-}
-let retry_ns = if state.retries.is_some() { state.retry() } else { NEVER };
+            self.progress_ns = state.now_ns;
+        }
+        let retry_ns = if state.retries.is_some() { state.retry() } else { NEVER };
         let polls = state.schedule.look(state.now_ns);
         let stop = state.fill_batch();
         if !state.batch.is_empty() {
@@ -154,7 +161,11 @@ let retry_ns = if state.retries.is_some() { state.retry() } else { NEVER };
             Stop::Done if state.ending || state.free.is_empty() => NEVER,
             // Sleeping always overshoots, so the last stretch before a due time is spent awake.
             Stop::Done => due_ns
-                .saturating_sub(self.spin_margin_ns.filter(|_| state.now_ns - self.progress_ns < SPIN_PATIENCE_NS).unwrap_or(0))
+                .saturating_sub(
+                    self.spin_margin_ns
+                        .filter(|_| state.now_ns - self.progress_ns < SPIN_PATIENCE_NS)
+                        .unwrap_or(0),
+                )
                 .min(state.now_ns + LONGEST_SLEEP_NS),
         };
         Some(match wake_ns.min(retry_ns) {
@@ -178,7 +189,7 @@ let retry_ns = if state.retries.is_some() { state.retry() } else { NEVER };
             return self.idled(wait, before_ns);
         }
         self.progress_ns = state.now_ns;
-// Before the page is taken, since checking data can take a while.
+        // Before the page is taken, since checking data can take a while.
         if state.source.follows_up() {
             state.follow_up(&self.done);
         }
@@ -201,7 +212,7 @@ let retry_ns = if state.retries.is_some() { state.retry() } else { NEVER };
             _ => {}
         }
         if wait != Wait::No && state.depth_ns > 0 {
-            self.pen.write(|page| page.depth_ns += std::mem::take(&mut state.depth_ns));
+            self.pen.write(|page| state.write_depth(page));
         }
     }
 

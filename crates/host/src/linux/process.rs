@@ -78,3 +78,7 @@ pub fn run_to_its_end(command: &mut Command) -> Result<(), String> {
         Err(format!("failed ({status}) {last}").trim_end().to_owned())
     }
 }
+
+pub fn page_bytes() -> u64 {
+    rustix::param::page_size() as u64
+}

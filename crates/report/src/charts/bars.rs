@@ -22,7 +22,7 @@ struct Bar {
 /// Rows go by number, so that equal or numeric names stay apart and in order.
 fn rows_axis(names: impl Iterator<Item = String>) -> Value {
     let names = Vec::from_iter(names.map(|name| wrapped(&name, 32)));
-    json!({ "tickvals": Vec::from_iter(0..names.len()), "ticktext": names, "range": [names.len() as f64 - 0.5, -0.5], "showgrid": false, "zeroline": false })
+    json!({ "tickvals": Vec::from_iter(0..names.len()), "ticktext": names, "range": [names.len() as f64 - 0.5, -0.5], "showgrid": false, "zeroline": false, "ticklabelstandoff": 8 })
 }
 
 fn whiskers(reaches: impl Iterator<Item = Option<(f64, f64)>>) -> Value {

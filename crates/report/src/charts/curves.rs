@@ -12,7 +12,8 @@ use crate::pages::history;
 
 /// Percentiles and their times: from the histogram, or else the few that another tool gave.
 fn points(spread: &Spread) -> Vec<(f64, u64)> {
-    if spread.histogram.is_empty() {
+    // Buckets without percentiles are too coarse to have any.
+    if spread.histogram.is_empty() || spread.p50.is_none() {
         let named = [
             (50.0, spread.p50),
             (90.0, spread.p90),
@@ -101,7 +102,7 @@ pub fn load(outcome: &Outcome, capacity: &Capacity) -> Chart {
         // As a trace, so that the axis reaches it.
         let level =
             line(&format!("objective {slo}"), colour, [Some(Unit::Ns.plotted(limit_ns)); 2]);
-        data.push(with(level, json!({ "x": [0.0, x.last()], "hoverinfo": "skip", "line": { "color": colour, "width": 1.2, "dash": "dash" } })));
+        data.push(with(level, json!({ "x": [x.first(), x.last()], "hoverinfo": "skip", "line": { "color": colour, "width": 1.2, "dash": "dash" } })));
         names.push(name);
     }
     data.extend(
@@ -112,8 +113,11 @@ pub fn load(outcome: &Outcome, capacity: &Capacity) -> Chart {
     shapes.extend(
         capacity.iops.map(|iops| in_legend(rule("x", json!(iops), COLOURS[2]), "capacity")),
     );
+    // An answer far below the first probe would be squeezed against the axis.
+    let is_wide = capacity.iops.zip(x.last()).is_some_and(|(iops, most)| *most > 8.0 * iops);
+    let axis = if is_wide { Unit::Iops.log_axis() } else { Unit::Iops.axis() };
     let layout = json!({
-        "xaxis": with(Unit::Iops.axis(), json!({ "title": { "text": "Offered load (IOPS)" } })),
+        "xaxis": with(axis, json!({ "title": { "text": "Offered load (IOPS)" } })),
         "yaxis": Unit::Ns.log_axis(), "shapes": shapes, "showlegend": true, "hovermode": "x unified",
     });
     let load = answer.map(|run| run.test.describe_fully()).unwrap_or_default();

@@ -44,19 +44,24 @@ pub fn summary(run: &Run) -> String {
         .sum();
     let files =
         (others > 0.0).then(|| format!("{} other operations a second", show_number(others)));
-    let (Some(iops), Some(rate), Some(mean), Some(p99)) =
-        (total.iops, total.bytes_per_s, felt.latency_ns.mean, felt.latency_ns.p99)
-    else {
+    let is_measured = total.ops > 0 || felt.latency_ns.mean.is_some();
+    let Some(rate) = total.bytes_per_s.filter(|_| is_measured).map(show_throughput) else {
         return files.unwrap_or_else(|| "no reads or writes measured".to_owned());
     };
-    let files = files.map(|files| format!(", and {files}")).unwrap_or_default();
-    format!(
-        "{} IOPS ({}), mean {name} {}, p99 {}{files}",
-        show_number(iops),
-        show_throughput(rate),
-        show_ns(mean),
-        super::percentile(p99 as f64, felt.latency_ns.supports(99.0))
-    )
+    let latency = &felt.latency_ns;
+    let parts = [
+        Some(
+            total.iops.map_or(rate.clone(), |iops| format!("{} IOPS ({rate})", show_number(iops))),
+        ),
+        Some(latency.mean.map_or("latency not measured".to_owned(), |ns| {
+            format!("mean {name} {}", show_ns(ns))
+        })),
+        latency
+            .p99
+            .map(|ns| format!("p99 {}", super::percentile(ns as f64, latency.supports(99.0)))),
+        files.map(|files| format!("and {files}")),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }
 
 pub fn conclusion(outcome: &Outcome) -> String {

@@ -61,7 +61,10 @@ pub fn write(page: &mut Page, outcome: &Outcome) {
             .for_each(|(label, text)| page.item(Tone::Dim, label, &text));
     }
     let measured: Vec<&Run> = outcome.runs.iter().filter(|run| !run.engine.is_empty()).collect();
-    if let [first, rest @ ..] = &measured[..] {
+    if let Some(tool) = &outcome.measured_by {
+        let seconds = show_seconds(outcome.runs.iter().map(|run| run.duration_s).sum());
+        page.item(Tone::Dim, "Method", &format!("{seconds} measured by {tool}"));
+    } else if let [first, rest @ ..] = &measured[..] {
         page.item(Tone::Dim, "Method", &how(first, rest));
     }
     if is_document {
@@ -183,7 +186,7 @@ pub fn listings(page: &mut Page, outcome: &Outcome, equivalents: fn(&[Test]) -> 
     if !tests.is_empty() {
         listing(
             if outcome.tables.is_empty() {
-                "The workload, for `iogauge run TARGET -w FILE`"
+                "The workload file"
             } else {
                 "The workload of the baseline"
             },

@@ -128,6 +128,7 @@ fn checks(page: &mut Page, runs: &[&Run]) {
             .count() as u64;
         let place = match (runs.len(), alike - 1) {
             (1, _) => String::new(),
+            _ if check.status == Verdict::Pass => format!(", in {}; in one", counted(alike, "run")),
             (_, 0) => format!(", in {}", run.title()),
             (_, more) => format!(", in {} and {}", run.title(), counted(more, "more run")),
         };

@@ -38,6 +38,23 @@ async function unpackLibrary() {
   add(document.head, "script", await new Response(stream).text());
 }
 
+/**
+ * Plotly leaves the unit off the lesser ticks of a logarithmic axis, so all are named here.
+ * @param {Chart} chart @returns {Fields}
+ */
+function timeTicks(chart) {
+  const times = chart.data.filter((trace) => !trace.yaxis).flatMap((trace) => trace.y).filter((time) => time > 0);
+  const decades = Math.log10(Math.max(...times) / Math.min(...times));
+  const steps = decades > 3 ? [1] : decades > 0.8 ? [1, 2, 5] : [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8];
+  const ticks = ["ns", "µs", "ms", "s"].flatMap((unit, power) =>
+    [1, 10, 100].flatMap((tens) => steps.map((step) => ({ count: step * tens, unit, power }))),
+  );
+  return {
+    tickvals: ticks.map(({ count, power }) => count * 1000 ** (power - 3)),
+    ticktext: ticks.map(({ count, unit }) => `${count} ${unit}`),
+  };
+}
+
 /** @param {Chart} chart @returns {Fields} */
 function themed(chart) {
   const dark = !printing && matchMedia("(prefers-color-scheme: dark)").matches;
@@ -55,7 +72,9 @@ function themed(chart) {
     yaxis: axis,
   };
   const size = printing ? { width: PRINT_WIDTH } : { autosize: true };
-  return { ...structuredClone(chart.layout), ...size, height: chart.height, template: { layout } };
+  const own = structuredClone(chart.layout);
+  if (own.yaxis?.type === "log") Object.assign(own.yaxis, timeTicks(chart));
+  return { ...own, ...size, height: chart.height, template: { layout } };
 }
 
 /** @returns {Promise<unknown>} */

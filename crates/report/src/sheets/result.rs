@@ -134,17 +134,10 @@ fn figures(record: Record, stats: &Stats) -> Record {
 /// The figures of a load are left empty unless one stream with one block size has them.
 fn load(record: Record, streams: &[Stream]) -> Record {
     let only = streams.first().filter(|_| streams.len() == 1);
-    let random_pct = |stream: &Stream| {
-        stream.mix.iter().map(|entry| entry.pct * entry.random_pct / 100.0).sum::<f64>()
-    };
     record
-        .with(
-            "block_bytes",
-            only.map(Stream::grain_bytes)
-                .filter(|bytes| only.map(Stream::largest_block_bytes) == Some(*bytes)),
-        )
+        .with("block_bytes", only.and_then(Stream::only_block_bytes))
         .with("read_pct", only.map(|stream| stream.pct_of(OpKind::Read)))
-        .with("random_pct", only.map(random_pct))
+        .with("random_pct", only.map(Stream::random_pct))
         .with("depth", only.map(|stream| u64::from(stream.depth)))
         .with("workers", only.map(|stream| u64::from(stream.workers)))
 }

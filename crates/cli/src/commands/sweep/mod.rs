@@ -21,7 +21,7 @@ use crate::session::{Session, opening};
 use crate::{Exit, console};
 
 pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
-    let (measuring, workload) = (&args.run.measuring, args.run.load()?);
+    let (measuring, (workload, notes)) = (&args.run.measuring, args.run.load()?);
     let mut experiment = workload.experiment().clone();
     let from_flags =
         args.vary.iter().map(|text| Axis::from_flag(text)).collect::<Result<Vec<_>, _>>()?;
@@ -32,7 +32,8 @@ pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
         &args.run.disk_options(),
         &[args.run.workload.as_slice(), &bench.varied_targets()].concat(),
     )?;
-    let plan = PlanDocument::from(bench.plan()?);
+    let mut plan = PlanDocument::from(bench.plan()?);
+    plan.plan.notes.extend(notes);
     if measuring.dry_run {
         return measuring.show_plan(plan);
     }
