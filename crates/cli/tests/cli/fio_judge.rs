@@ -12,7 +12,7 @@ const JOBS: [&str; 10] = [
     "rw=write bs=32k iodepth=32",
     "rw=randrw rwmixread=70 bs=8k,16k ioengine=io_uring iodepth=8 numjobs=2",
     "rw=randrw rwmixwrite=20 bssplit=512/10:4k/60:16k/:32k/ ioengine=libaio iodepth=4",
-    "rw=randrw percentage_random=40 bs=(2*4k) ioengine=libaio iodepth=2",
+    "rw=randrw percentage_random=40 bs=8k ioengine=libaio iodepth=2",
     "rw=randread bsrange=4k-16k ioengine=libaio iodepth=6",
     "rw=rw rwmixread=25 bs=16k ioengine=libaio iodepth=3",
     "rw=randwrite:4 bs=4k ioengine=pvsync numjobs=3",
