@@ -17,6 +17,10 @@ fn files() -> Result<Vec<(&'static str, String)>> {
         ("docs/schema/history.json", schema(schemars::schema_for!(History))?),
         ("docs/schema/plan.json", schema(schemars::schema_for!(PlanDocument))?),
         (
+            "docs/schema/capture.json",
+            schema(schemars::schema_for!(iogauge_core::observe::Capture))?,
+        ),
+        (
             "docs/schema/workload.json",
             schema(schemars::schema_for!(iogauge_formats::workloads::Converted))?,
         ),

@@ -85,3 +85,9 @@ pub fn error(message: &str) {
     clear_view();
     raw(&format!("error: {message}\n"));
 }
+
+/// Several lines that are printable already, beside the data.
+pub fn aside(text: &str) {
+    clear_view();
+    raw(&format!("{text}\n"));
+}

@@ -80,7 +80,9 @@ pub fn workload(path: &Path) -> Result<Loaded, Refusal> {
             "name a workload file or a preset, or paste a fio or DiskSpd command",
         )
     };
-    workloads::read(&name, &bytes.map_err(refuse)?, &Here)
+    workloads::read(&name, &bytes.map_err(refuse)?, &Here).or_else(|refusal| {
+        trace_kind(path).map_or(Err(refusal), |kind| crate::traces::replay(path, kind))
+    })
 }
 
 /// The result in a file, if another tool wrote it.
@@ -103,4 +105,18 @@ pub fn foreign_result(path: &Path) -> Result<Option<Outcome>, Refusal> {
         ));
     }
     results::read(&input.name, &text).map(Some)
+}
+
+/// The first part of a regular file that no result could be.
+fn head_unless_result(path: &Path) -> Option<String> {
+    let head = open(Some(path).filter(|path| path.is_file())?).ok()?.head().to_owned();
+    (!head.contains("\"iogauge-result\"") && !results::is_known(&head)).then_some(head)
+}
+
+pub fn is_log(path: &Path) -> bool {
+    head_unless_result(path).is_some_and(|head| iogauge_formats::logs::is_known(&head))
+}
+
+pub fn trace_kind(path: &Path) -> Option<iogauge_formats::traces::Kind> {
+    iogauge_formats::traces::Kind::of(&head_unless_result(path)?)
 }

@@ -10,6 +10,7 @@ mod outputs;
 mod progress;
 mod session;
 mod store;
+mod traces;
 
 use iogauge_core::Error;
 

@@ -8,6 +8,7 @@ pub mod environment;
 mod error;
 pub mod evidence;
 pub mod histogram;
+pub mod observe;
 pub mod result;
 pub mod runner;
 pub mod slo;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::environment::Target;
 use crate::evidence::{Ending, Evidence, Sample, Setup};
-use crate::stats::AUTO_DURATION_S;
+
 use crate::workload::Test;
 use crate::{Error, Refusal};
 
@@ -107,7 +107,7 @@ impl Plan {
     pub fn time_s(&self) -> (f64, f64) {
         self.tests.iter().fold((0.0, 0.0), |(least, most), test| {
             let warmup = test.warmup_range_s();
-            let duration = test.duration_s.map_or(AUTO_DURATION_S, |s| (s, s));
+            let duration = test.duration_range_s();
             let runs = f64::from(test.repeat);
             (least + runs * (warmup.0 + duration.0), most + runs * (warmup.1 + duration.1))
         })

@@ -83,6 +83,8 @@ pub struct Team {
     pub spots: Vec<Spot>,
     pub watches: Vec<Watch>,
     pub orders: Arc<Orders>,
+    /// Why a trace ended early.
+    pub trace_trouble: Arc<std::sync::OnceLock<String>>,
 }
 
 impl Team {
@@ -106,22 +108,38 @@ impl Team {
             let leaders: Vec<Arc<Board>> =
                 (0..jobs.len()).filter(is_leader).map(|job| jobs[job].pen.board()).collect();
             let own: Vec<usize> = (0..jobs.len()).filter(|&job| streams[job] == at).collect();
-            for (number, &job) in own.iter().enumerate() {
+            for (number, &job) in own.iter().enumerate().filter(|_| stream.replay.is_none()) {
                 seed = scramble(seed.wrapping_add(1));
                 jobs[job].schedule =
                     Schedule::new(stream, number, own.len(), seed, leaders.clone());
-                team.watches[job].rate_iops = jobs[job].schedule.rate_iops();
             }
         }
+        team.watches
+            .iter_mut()
+            .zip(&jobs)
+            .for_each(|(watch, job)| watch.rate_iops = job.schedule.rate_iops());
         (team, jobs)
     }
 
     fn stream_job(&mut self, test: &Test, at: usize, worker: u32, seed: u64) -> Job {
         let spot = &self.spots[at];
         let stream = &test.streams[spot.stream];
-        let (ops, footprint) = match spot.data.tree.clone() {
-            Some(tree) => (Ops::Tree(TreeOps::new(tree, stream, worker, seed)), None),
-            None => (
+        let (mut schedule, block_bytes) = (Schedule::Open, stream.largest_block_bytes());
+        let (ops, footprint) = match (spot.data.tree.clone(), &stream.replay) {
+            (Some(tree), _) => (Ops::Tree(TreeOps::new(tree, stream, worker, seed)), None),
+            (None, Some(replay)) => {
+                let reels = crate::replay::start(
+                    replay,
+                    spot.region,
+                    block_bytes,
+                    self.trace_trouble.clone(),
+                );
+                schedule = reels
+                    .times_ns
+                    .map_or(schedule, |reel| Schedule::Traced(reel, 0, stream.rate_iops));
+                (Ops::Trace(reels.ops), None)
+            }
+            (None, None) => (
                 Ops::Pattern(Pattern::new(stream, spot.region, worker, seed)),
                 Some(Footprint::new(spot.region.grains())),
             ),
@@ -133,13 +151,8 @@ impl Team {
             retries: stream.on_error == OnError::Retry,
             flush_every: stream.flush_every,
             footprint,
-            ..self.job(
-                at,
-                ops,
-                (stream.depth, stream.largest_block_bytes()),
-                &kinds_of(stream),
-                stream.is_paced(),
-            )
+            schedule,
+            ..self.job(at, ops, (stream.depth, block_bytes), &kinds_of(stream), stream.is_paced())
         }
     }
 
@@ -208,5 +221,11 @@ impl Team {
 
 fn kinds_of(stream: &Stream) -> Vec<OpKind> {
     let flushes = stream.flush_every.map(|_| [OpKind::Flush, OpKind::Commit]);
-    stream.mix.iter().map(|entry| entry.op).chain(flushes.into_iter().flatten()).collect()
+    stream
+        .mix
+        .iter()
+        .map(|entry| entry.op)
+        .chain(flushes.into_iter().flatten())
+        .chain(stream.replay.as_ref().map(|_| OpKind::Flush))
+        .collect()
 }

@@ -153,6 +153,9 @@ impl Layout {
                 }
             }
         };
+        if found.len() > 1 && stream.replay.is_some() {
+            return Err(Refusal::new("a trace is replayed on one target", "name only one"));
+        }
         if found.is_empty() {
             let cause = format!("stream `{}` has no target", stream.name);
             return Err(Refusal::new(
@@ -369,6 +372,11 @@ fn whole_blocks(
     let unit_bytes = units.fold(1, lcm);
     let grain_bytes = sharers.iter().map(|stream| stream.grain_bytes()).fold(0, gcd);
     let file_bytes = bytes / u64::from(files) / unit_bytes * unit_bytes;
+    // A trace's operations are rounded to what the target takes as they come.
+    let grain_bytes = first
+        .replay
+        .as_ref()
+        .map_or(grain_bytes, |_| if first.buffered { 1 } else { target.alignment_bytes });
     let region = Region { files, start_bytes, file_bytes, grain_bytes };
     let sequential = sharers.iter().filter(|stream| !stream.seeks());
     let lanes = sequential.map(|stream| stream.workers).chain([files]).max().unwrap_or(1);
@@ -406,6 +414,7 @@ fn check_alignment(stream: &Stream, target: &Target) -> Result<(), Refusal> {
     let sector = target.alignment_bytes;
     let sizes = stream
         .block_sizes()
+        .filter(|_| stream.replay.is_none())
         .map(|bytes| (if stream.is_tree() { "file-size" } else { "block-size" }, bytes));
     let mut values = sizes
         .chain(stream.offset_bytes.map(|bytes| ("offset", bytes)))

@@ -11,6 +11,7 @@ mod job;
 mod layout;
 mod measure;
 mod payload;
+mod replay;
 mod schedule;
 pub mod sim;
 mod source;

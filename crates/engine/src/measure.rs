@@ -47,7 +47,7 @@ impl<'a> Supervisor<'a> {
         evidence: &'a mut Evidence,
     ) -> Self {
         let test = &evidence.setup.test;
-        let longest_s = test.warmup_range_s().1 + test.duration_s.unwrap_or(AUTO_DURATION_S.1);
+        let longest_s = test.warmup_range_s().1 + test.duration_range_s().1;
         let wide_interval_ns =
             (longest_s as u64).saturating_sub(FINE_INTERVALS).div_ceil(FINE_INTERVALS) * NS_PER_S;
         let start_ns = stage.start_ns();
@@ -73,7 +73,9 @@ impl<'a> Supervisor<'a> {
     /// last sample ended, and the machine's totals then.
     pub fn run(mut self, cancel: &Cancel) -> (u64, Usage) {
         let test = &self.evidence.setup.test;
-        let (warmup_s, duration_s) = (test.warmup_s, test.duration_s);
+        // A trace runs to its end, however long the storage takes.
+        let (warmup_s, duration_s) =
+            (test.warmup_s, test.duration_s.or(test.replay().map(|_| 1e9)));
         let warmed_up = match test.steady_round_s {
             Some(round_s) => self.rounds(round_s, cancel),
             None => warmup_s == Some(0.0) || self.phase(true, warmup_s, cancel),
@@ -115,6 +117,7 @@ impl<'a> Supervisor<'a> {
             self.stage.advance(tick_ns);
             let now_ns = self.site.now_ns().max(self.ticked.0);
             let broken = cancel.is_requested()
+                || self.team.is_finished()
                 || self.team.boards().any(|board| board.fault.get().is_some());
             if now_ns < tick_ns && !broken {
                 continue;

@@ -18,6 +18,8 @@ pub enum Schedule {
     Paced(Pace),
     Thinking(Think),
     Following(Follower),
+    /// A trace's times, when the run started, and the mean rate.
+    Traced(crate::replay::Reel<u64>, u64, Option<f64>),
 }
 
 /// Due times fixed in advance: a slow operation does not move the later ones.
@@ -142,28 +144,36 @@ impl Schedule {
     }
 
     pub fn start(&mut self, start_ns: u64) {
-        if let Schedule::Paced(pace) = self {
-            pace.start_ns = start_ns;
+        if let Schedule::Paced(Pace { start_ns: own, .. }) | Schedule::Traced(_, own, _) = self {
+            *own = start_ns;
         }
     }
 
     pub fn rate_iops(&self) -> Option<f64> {
-        let Schedule::Paced(pace) = self else { return None };
-        Some(1e9 * f64::from(pace.burst.size) / pace.gap_ns)
+        match self {
+            Schedule::Paced(pace) => Some(1e9 * f64::from(pace.burst.size) / pace.gap_ns),
+            Schedule::Traced(.., rate) => *rate,
+            _ => None,
+        }
     }
 
     /// Whether latency runs from a due time, and not from submission.
     #[inline]
     pub fn is_paced(&self) -> bool {
-        matches!(self, Schedule::Paced(_) | Schedule::Following(_))
+        matches!(self, Schedule::Paced(_) | Schedule::Following(_) | Schedule::Traced(..))
     }
 
     /// Looks at the leaders' progress. Returns whether there are any to keep looking at.
     #[inline]
     pub fn look(&mut self, now_ns: u64) -> bool {
-        let Schedule::Following(follower) = self else { return false };
-        follower.look(now_ns);
-        true
+        match self {
+            Schedule::Following(follower) => {
+                follower.look(now_ns);
+                true
+            }
+            Schedule::Traced(reel, ..) => !reel.wind(),
+            _ => false,
+        }
     }
 
     /// `NEVER` when that is not a matter of time.
@@ -172,6 +182,9 @@ impl Schedule {
         match self {
             Schedule::Open => NEVER,
             Schedule::Paced(pace) => pace.start_ns.saturating_add(pace.next_ns as u64),
+            Schedule::Traced(reel, start_ns, _) => {
+                reel.peek().map_or(NEVER, |ns| start_ns.saturating_add(ns))
+            }
             Schedule::Thinking(think) => think.ready_ns.front().copied().unwrap_or(NEVER),
             Schedule::Following(follower) => follower.owed.front().map_or(NEVER, |first| first.1),
         }
@@ -189,7 +202,10 @@ impl Schedule {
 
     #[inline(always)]
     pub fn is_due(&self, now_ns: u64) -> bool {
-        matches!(self, Schedule::Open) || self.next_due_ns() <= now_ns
+        // At the end of a trace, it is for the source to say so.
+        matches!(self, Schedule::Open)
+            || self.next_due_ns() <= now_ns
+            || matches!(self, Schedule::Traced(reel, ..) if reel.has_ended)
     }
 
     /// Counts the next operation as issued. Returns when its latency starts, or `NEVER` if that
@@ -203,6 +219,9 @@ impl Schedule {
         let due_ns = if self.is_paced() { self.next_due_ns() } else { NEVER };
         match self {
             Schedule::Open => {}
+            Schedule::Traced(reel, ..) => {
+                reel.take();
+            }
             Schedule::Paced(pace) => {
                 pace.next_ns += if pace.burst.ends() { pace.gap() } else { 0.0 }
             }

@@ -110,6 +110,9 @@ impl Team {
 
     /// What made the first worker give up.
     pub fn describe_fault(&self, site: &dyn Site) -> Option<String> {
+        if let Some(why) = self.trace_trouble.get() {
+            return Some(format!("the trace could not be read to its end: {why}"));
+        }
         let (watch, fault) =
             self.watches.iter().find_map(|w| Some((w, w.reader.board.fault.get()?)))?;
         Some(match fault {

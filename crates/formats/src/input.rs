@@ -68,6 +68,35 @@ impl<'a> Input<'a> {
         self.text.get(self.used..).unwrap_or_default()
     }
 
+    /// Hands each line to `take` with its number, until that returns false. The flag tells a last
+    /// line that has no end.
+    pub(crate) fn lines(
+        &mut self,
+        mut take: impl FnMut(usize, &str, bool) -> Result<bool, Refusal>,
+    ) -> Result<(), Refusal> {
+        let mut number = 0;
+        loop {
+            let head = self.head();
+            let mut from = 0;
+            for end in memchr::memchr_iter(b'\n', head.as_bytes()) {
+                number += 1;
+                if !take(number, &head[from..end], false)? {
+                    return Ok(());
+                }
+                from = end + 1;
+            }
+            if self.ended {
+                return if from < head.len() {
+                    take(number + 1, &head[from..], true).map(drop)
+                } else {
+                    Ok(())
+                };
+            }
+            self.used += from;
+            self.refill().map_err(|error| unreadable(&self.name, error))?;
+        }
+    }
+
     fn refill(&mut self) -> io::Result<()> {
         let done = (0..=self.used).rfind(|&at| self.text.is_char_boundary(at)).unwrap_or(0);
         self.text.drain(..done);

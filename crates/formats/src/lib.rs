@@ -6,9 +6,11 @@ pub mod events;
 pub mod export;
 mod input;
 mod line;
+pub mod logs;
 pub mod results;
 mod stamp;
 mod table;
+pub mod traces;
 pub mod workloads;
 mod xml;
 

@@ -90,6 +90,48 @@ impl Stamp {
     pub fn has_zone(&self) -> bool {
         self.offset.is_some()
     }
+
+    /// The times of one log as its clock showed them. Of two readings of the dates, one that is
+    /// impossible or jumps by weeks is ruled out. `usual` settles the rest, or else the user must.
+    pub fn wall_times(
+        name: &str,
+        stamps: &[Stamp],
+        order: Option<DateOrder>,
+        usual: Option<DateOrder>,
+    ) -> Result<Vec<DateTime>, Refusal> {
+        let days = |order: DateOrder| {
+            let times: Vec<DateTime> =
+                stamps.iter().map(|stamp| stamp.readings[order as usize]).collect::<Option<_>>()?;
+            Some(
+                times
+                    .windows(2)
+                    .map(|pair| pair[1].duration_since(pair[0]).as_hours().abs())
+                    .max()
+                    .unwrap_or(0)
+                    / 24,
+            )
+        };
+        let smoother = match days(DateOrder::DayFirst).zip(days(DateOrder::MonthFirst)) {
+            None => None,
+            Some((by_day, by_month)) if by_day.abs_diff(by_month) < 20 => usual,
+            Some((by_day, by_month)) => {
+                Some(if by_day < by_month { DateOrder::DayFirst } else { DateOrder::MonthFirst })
+            }
+        };
+        let unzoned = Vec::from_iter(stamps.iter().map(|stamp| Stamp { offset: None, ..*stamp }));
+        let moments = Clock { zone: Some(TimeZone::UTC), order: order.or(smoother) }
+            .moments(name, &unzoned, None)?;
+        Ok(moments.into_iter().map(|at| Offset::UTC.to_datetime(at)).collect())
+    }
+
+    pub fn days_later(self, days: i64) -> Stamp {
+        Stamp {
+            readings: self
+                .readings
+                .map(|at| at?.checked_add(SignedDuration::from_hours(24 * days)).ok()),
+            ..self
+        }
+    }
 }
 
 fn dates(text: &str) -> Option<[Option<Date>; 2]> {

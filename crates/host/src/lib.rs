@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 pub use guard::{Consent, Hold, authorize_writes, reclaim};
 use iogauge_core::environment::Target;
-pub use os::{Meter, Pages, System, ThreadClock, file, layout, process};
+pub use os::{Meter, Pages, System, ThreadClock, file, layout, process, trace};
 
 /// What a path names, whatever the alias.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -19,6 +19,13 @@ pub use pages::conclusion::summary;
 pub use redact::Redactor;
 pub use render::text::Style;
 
+/// What a capture saw, for a terminal.
+pub fn capture_text(capture: &iogauge_core::observe::Capture, style: Style) -> String {
+    let mut page = Page::new(Depth::Brief);
+    pages::capture::write(&mut page, capture);
+    render::text::of(&page, style)
+}
+
 #[derive(Debug, Clone, Copy)]
 pub enum Subject<'a> {
     Result(&'a Outcome),

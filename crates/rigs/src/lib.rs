@@ -4,6 +4,7 @@
 
 mod browser;
 mod guest;
+mod postgres;
 mod terminal;
 mod trace;
 
@@ -15,6 +16,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 pub use browser::Browser;
 pub use guest::run_in_guest;
+pub use postgres::Postgres;
 use tempfile::{NamedTempFile, TempDir};
 pub use terminal::Terminal;
 pub use trace::{Request, Trace};

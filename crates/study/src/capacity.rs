@@ -44,6 +44,12 @@ impl Search {
                 "pick one with --test NAME",
             ));
         };
+        if test.replay().is_some() {
+            return Err(Refusal::new(
+                "a trace has its own pace, which cannot be searched",
+                "make a workload of it with `iogauge capture --from`, or sweep its `speed`",
+            ));
+        }
         if test.slo.is_empty() {
             return Err(Refusal::new(
                 "capacity needs an objective",

@@ -98,6 +98,7 @@ pub fn compare(
             after: to.value(),
             few_samples: metric == Metric::P99
                 && old.iter().chain(*new).any(|run| !run.ops.felt().1.latency_ns.supports(99.0)),
+            is_counter: false,
             change: from.change_to(&to, margin_pct, questions),
         });
         let metrics: Vec<MetricChange> = changes.collect();
@@ -109,6 +110,7 @@ pub fn compare(
             speed: overall(&metrics, &[Metric::Mean, Metric::P50, Metric::P99, Metric::P99_9]),
             capacity: overall(&metrics, &[Metric::Cpu]),
             ceiling: ceiling(old.iter().chain(*new).copied()),
+            timelines: Vec::new(),
             metrics,
         });
         document.differences.extend(

@@ -5,12 +5,15 @@
 mod capacity;
 mod compare;
 mod differences;
+pub mod fit;
+mod logs;
 mod matrix;
 mod metric;
 mod table;
 
 pub use capacity::{Search, Trial};
 pub use compare::compare;
+pub use logs::{LogTerms, compare_logs};
 pub use matrix::{Combination, Matrix};
 pub use metric::Metric;
 pub use table::{Pivot, thin_depth};

@@ -92,17 +92,7 @@ impl Sample {
             let half = t_value(freedom, 0.05 / questions.max(1) as f64) * (a + b).sqrt();
             (pct(shift - half), pct(shift + half))
         });
-        let verdict = match interval_pct {
-            Some((low, high)) if low >= -margin_pct && high <= margin_pct => Judgement::Equivalent,
-            Some((low, high)) if low > 0.0 || high < 0.0 => {
-                if after.merit() > self.merit() {
-                    Judgement::Better
-                } else {
-                    Judgement::Worse
-                }
-            }
-            _ => Judgement::Undecided,
-        };
+        let verdict = judge(interval_pct, margin_pct, after.merit() > self.merit());
         Change { change_pct: pct(shift), interval_pct, verdict }
     }
 
@@ -112,5 +102,19 @@ impl Sample {
         interval.is_some_and(|(low, high)| {
             if self.metric.is_rate() { low >= -margin_pct } else { high <= margin_pct }
         })
+    }
+}
+
+pub(crate) fn judge(interval_pct: Option<(f64, f64)>, margin_pct: f64, is_gain: bool) -> Judgement {
+    match interval_pct {
+        Some((low, high)) if low >= -margin_pct && high <= margin_pct => Judgement::Equivalent,
+        Some((low, high)) if low > 0.0 || high < 0.0 => {
+            if is_gain {
+                Judgement::Better
+            } else {
+                Judgement::Worse
+            }
+        }
+        _ => Judgement::Undecided,
     }
 }

@@ -19,16 +19,20 @@ fn peak_bytes(process: &str) -> Option<u64> {
     kib.parse::<u64>().ok().map(|kib| kib * 1024)
 }
 
-pub(super) fn report(rig: &Rig<'_>) -> Result<()> {
-    println!("\n| Run at depth 32 | Peak resident memory |\n|---|---|");
-    let flags = ". --size 256MiB --depth 32 --read 70 --warmup 1 --duration 10";
-    let mut child = rig.iogauge(flags).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    let mut peak = 0;
+pub(super) fn peak_of(command: &mut Command) -> Result<u64> {
+    let (mut child, mut peak) = (command.spawn()?, 0);
     while child.try_wait()?.is_none() {
         peak = peak_bytes(&child.id().to_string()).unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(2));
     }
-    ensure!(child.wait()?.success(), "iogauge failed");
+    ensure!(child.wait()?.success(), "{command:?} failed");
+    Ok(peak)
+}
+
+pub(super) fn report(rig: &Rig<'_>) -> Result<()> {
+    println!("\n| Run at depth 32 | Peak resident memory |\n|---|---|");
+    let flags = ". --size 256MiB --depth 32 --read 70 --warmup 1 --duration 10";
+    let peak = peak_of(rig.iogauge(flags).stdout(Stdio::null()).stderr(Stdio::null()))?;
     println!(
         "| 10 s on the disk, with 8 MiB of buffers for filling the file | {} |",
         show_bytes(peak)

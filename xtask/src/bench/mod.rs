@@ -1,5 +1,6 @@
 //! iogauge against fio. Single runs vary widely, so only interleaved pairs are compared.
 
+mod capture;
 mod cases;
 pub mod memory;
 mod reports;
@@ -29,10 +30,20 @@ pub struct Options {
     /// Measured seconds in each run
     #[arg(long, default_value_t = 2)]
     seconds: u32,
-    /// Only the cases whose name contains this; also `memory`, `reports` and `view`
+    /// Only the cases whose name contains this; also memory, reports, view, parsing and tracing
     #[arg(long, default_value = "")]
     only: String,
 }
+
+type Measure = fn(&Rig<'_>) -> Result<()>;
+
+const OTHERS: &[(&str, Measure)] = &[
+    ("memory", memory::report),
+    ("reports", reports::times),
+    ("view", reports::live_view),
+    ("parsing", capture::parsing),
+    ("tracing", capture::overhead),
+];
 
 /// Both tools, and a folder for their files.
 struct Rig<'a> {
@@ -67,14 +78,8 @@ pub fn run(options: &Options) -> Result<()> {
     for case in CASES.iter().filter(|case| case.name.contains(&options.only)) {
         println!("{}", rig.compare(case)?);
     }
-    if "memory".contains(&options.only) {
-        memory::report(&rig)?;
-    }
-    if "reports".contains(&options.only) {
-        reports::times(&rig)?;
-    }
-    if "view".contains(&options.only) {
-        reports::live_view(&rig)?;
+    for (_, measure) in OTHERS.iter().filter(|(name, _)| name.contains(&options.only)) {
+        measure(&rig)?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The command line, as typed.
 
+mod capture;
 mod key_flags;
 mod measuring;
 mod reading;
@@ -7,6 +8,7 @@ mod shared;
 
 use std::path::Path;
 
+pub use capture::*;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Parser, Subcommand};
 use iogauge_core::workload::Key;
@@ -48,6 +50,11 @@ pub enum Command {
         after_help = "Example: iogauge capacity /mnt/data --block-size 8KiB --read 70 --slo 'p99<5ms'"
     )]
     Capacity(Capacity),
+    /// Derives a workload from real I/O: live, or from a log or trace
+    #[command(
+        after_help = "Example: sudo iogauge capture --device /var/lib/postgresql --duration 5m --out database.toml"
+    )]
+    Capture(Capture),
     /// Says whether after is better than before, worse, equivalent or undecided
     #[command(
         after_help = "Example: iogauge run . --repeat 8 --label old; ...; iogauge compare old new"

@@ -9,10 +9,21 @@ use super::{Margin, Naming, Output, Tabling, Times, pair};
 
 #[derive(Debug, Args)]
 pub struct Compare {
-    /// A path, an id, `latest`, or a label, which stands for all results that have it
+    /// A path, an id, `latest`, or a label, which stands for all results that have it. Or a monitoring log
     pub before: String,
     /// The same
     pub after: String,
+    /// Of logs: only the counters whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    pub counter: Vec<String>,
+    /// Of logs: only these hours, from Monday to Friday
+    #[arg(long, value_name = "FROM-TO", num_args = 0..=1, default_missing_value = "9-17")]
+    pub business_hours: Option<String>,
+    /// Of logs: a rise is good. Default: only for what is idle, free or available
+    #[arg(long)]
+    pub higher_is_better: bool,
+    #[command(flatten)]
+    pub dates: super::Dates,
     #[command(flatten)]
     pub margin: Margin,
     #[command(flatten)]

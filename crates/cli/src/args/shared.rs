@@ -30,9 +30,23 @@ pub struct Times {
     /// The zone of times that name none: Europe/Berlin, UTC or +02:00. Default: this machine's
     #[arg(long, value_name = "ZONE", aliases = ["timezone", "tz"], allow_hyphen_values = true)]
     time_zone: Option<String>,
+    #[command(flatten)]
+    dates: Dates,
+}
+
+#[derive(Debug, Args)]
+pub struct Dates {
     /// Whether 01/02/2026 has the day or the month first, where the data cannot tell
     #[arg(long, value_name = "ORDER", value_parser = ["dmy", "mdy"])]
     date_order: Option<String>,
+}
+
+impl Dates {
+    pub fn order(&self) -> Option<DateOrder> {
+        self.date_order
+            .as_deref()
+            .map(|order| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst })
+    }
 }
 
 impl Times {
@@ -41,11 +55,9 @@ impl Times {
             Clock::zone_named(name)
                 .map_err(|refusal| refusal.at(Place::Flag(format!("--time-zone {name}"))))
         };
-        let order =
-            |order: &str| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst };
         Ok(Clock {
             zone: self.time_zone.as_deref().map(zone).transpose()?,
-            order: self.date_order.as_deref().map(order),
+            order: self.dates.order(),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod capacity;
+mod capture;
 mod clean;
 mod compare;
 mod convert;
@@ -24,6 +25,7 @@ pub fn dispatch(command: Command) -> Result<Exit, Error> {
         Command::Run(args) => run::run(&args),
         Command::Sweep(args) => sweep::sweep(&args),
         Command::Capacity(args) => capacity::capacity(&args),
+        Command::Capture(args) => capture::capture(&args),
         Command::Compare(args) => compare::compare(&args),
         Command::Verify(args) => verify::verify(&args),
         Command::Presets(args) => presets::presets(&args),

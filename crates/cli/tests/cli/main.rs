@@ -1,6 +1,8 @@
 //! The binary, as users and scripts meet it.
 #![cfg(test)]
 
+mod capture_files;
+mod capture_live;
 mod devices;
 mod events;
 mod fio_judge;

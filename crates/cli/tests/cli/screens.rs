@@ -78,6 +78,17 @@ fn every_kind_of_report_draws_its_charts_offline() {
     );
     bench.run("history --test sweep --out trend.html").exits(0);
     assert_drawn(&mut browser, &bench, "trend.html", "IOPS|Latency");
+    bench.write(
+        "log",
+        format!(
+            "time,cpu\n{}",
+            String::from_iter(
+                (0..20).map(|hour| format!("2026-01-05 {hour}:00,{}\n", 40 + hour % 3))
+            )
+        ),
+    );
+    bench.run("compare log log --out logs.html").exits(0);
+    assert_drawn(&mut browser, &bench, "logs.html", "cpu over time|cpu");
     bench.run("compare stalled.json stalled.json --out compare.html").exits(0);
     assert_drawn(&mut browser, &bench, "compare.html", "random-mixed-4KiB-depth16");
 }

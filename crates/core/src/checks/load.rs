@@ -42,7 +42,11 @@ pub fn depth_held(evidence: &Evidence) -> Vec<Finding> {
     if evidence.setup.test.engine == EngineKind::Null {
         return Vec::new();
     }
-    streams(evidence).filter(|m| m.is_flat_out()).map(|m| depth(evidence, &m)).collect()
+    // A short trace is over before its queue is full.
+    streams(evidence)
+        .filter(|m| m.is_flat_out() && m.stream.replay.is_none())
+        .map(|m| depth(evidence, &m))
+        .collect()
 }
 
 fn depth(evidence: &Evidence, measured: &Measured<'_>) -> Finding {

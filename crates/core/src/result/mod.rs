@@ -21,7 +21,7 @@ pub use integrity::{Damage, DamageKind, Integrity};
 
 pub use studies::{
     Capacity, Change, Comparison, Comparisons, Judgement, MetricChange, Point, Row, SteadyState,
-    Sweep, Table,
+    Sweep, Table, Timeline,
 };
 
 use crate::environment::{Environment, Target};

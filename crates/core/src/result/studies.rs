@@ -38,6 +38,9 @@ pub struct Comparisons {
     pub format: String,
     pub version: u32,
     pub margin_pct: f64,
+    /// Whether monitoring logs were compared, and not runs.
+    #[serde(default)]
+    pub of_logs: bool,
     pub comparisons: Vec<Comparison>,
     /// What differed in the environment and the workload.
     pub differences: Vec<String>,
@@ -52,7 +55,7 @@ pub struct Comparison {
     pub labels: BTreeMap<String, String>,
     /// The load in words.
     pub load: String,
-    /// Before and after.
+    /// Before and after. Of monitoring logs, the samples.
     pub runs: (usize, usize),
     pub metrics: Vec<MetricChange>,
     /// What became of latency.
@@ -61,6 +64,16 @@ pub struct Comparison {
     pub capacity: Judgement,
     /// Set when both sides sat at a limit that hides a difference in IOPS.
     pub ceiling: Option<String>,
+    /// Before and after, for a counter of a monitoring log that has times.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timelines: Vec<Timeline>,
+}
+
+/// Pairs of hours since the log began, and a value.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Timeline {
+    pub moving_average: Vec<(f64, f64)>,
+    pub hourly_peaks: Vec<(f64, f64)>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +84,9 @@ pub struct MetricChange {
     pub after: f64,
     /// A percentile that some run had too few samples for.
     pub few_samples: bool,
+    /// The figures are arithmetic means of a log's counter, in its own unit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_counter: bool,
     #[serde(flatten)]
     pub change: Change,
 }

@@ -44,3 +44,24 @@ pub fn mean_interval(values: &[f64]) -> Option<(f64, f64)> {
     (values.len() >= 2)
         .then(|| (mean(values), t95(n - 1.0) * (sum_of_squares(values) / (n - 1.0) / n).sqrt()))
 }
+
+/// The mean of a series whose neighbours resemble each other, its standard error, and the degrees
+/// of freedom. The correlations are summed in pairs until they die out, as Geyer proposed.
+pub fn correlated_mean(values: &[f64]) -> (f64, f64, f64) {
+    let blocks = Vec::from_iter(values.chunks(values.len().div_ceil(2000).max(1)).map(mean));
+    let (n, centre, squares) =
+        (blocks.len() as f64, mean(&blocks), sum_of_squares(&blocks).max(f64::MIN_POSITIVE));
+    let likeness = |lag: usize| {
+        blocks
+            .iter()
+            .zip(blocks.iter().skip(lag))
+            .map(|(a, b)| (a - centre) * (b - centre))
+            .sum::<f64>()
+            / squares
+    };
+    let pairs = (0..blocks.len() / 2).map(|pair| likeness(2 * pair) + likeness(2 * pair + 1));
+    let memory = (2.0 * pairs.take_while(|sum| *sum > 0.0).sum::<f64>() - 1.0).max(1.0);
+    // A series not much longer than its memory understates that, and its own variance.
+    let independent = (n / memory - 3.0).max(1.0);
+    (mean(values), (squares / n / independent).sqrt(), (independent / 2.0).max(2.0))
+}

@@ -31,6 +31,7 @@ impl Stream {
     /// The shape with the depth, the pace and whatever else changes the figures.
     pub fn describe(&self) -> String {
         let mut parts = vec![format!("{} at depth {}", self.shape(), self.depth)];
+        parts.extend(self.replay.as_ref().map(|_| "replayed from a trace".to_owned()));
         parts.extend((self.workers > 1).then(|| counted(self.workers.into(), "worker")));
         parts.extend(self.rate_iops.map(|rate| format!("paced at {} IOPS", show_number(rate))));
         parts.extend(

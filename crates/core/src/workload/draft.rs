@@ -15,6 +15,7 @@ pub struct Draft {
     pub file_sizes: Vec<FileSize>,
     pub follow: Option<String>,
     pub follow_ratio: Option<f64>,
+    pub speed: Option<Option<f64>>,
 }
 
 impl Draft {

@@ -142,6 +142,8 @@ pub static KEYS: &[Key] = &[
     key!(LOAD, "think", One("TIME"), Stream, |d, v| d.stream.think_s = values::optional(v, parse_seconds)?.filter(|s| *s > 0.0),
         "An unpaced stream's pause after each operation, in each slot; or after each burst. Default: none"),
 
+    key!(LOAD, "speed", One("FACTOR"), Stream, |d, v| d.speed = Some(values::speed(v)?),
+        "Replays a trace this many times as fast, or flat out with `max`. Default: 1"),
     key!(DATA, "size", One("SIZE"), Stream, |d, v| d.stream.size = Some(values::size(v)?),
         "Working set per target: 7.68GB, 50% or 1.25xRAM. Default: 4GiB in a directory, all of a file or device"),
     key!(DATA, "target", One("ROLE"), Stream, |d, v| d.stream.target = Some(values::name(v)?),

@@ -1,5 +1,6 @@
 //! A test with every key settled. This is the `test` object of a result.
 
+use crate::stats::AUTO_DURATION_S;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -65,6 +66,8 @@ pub struct Stream {
     pub overlap: bool,
     /// Reads go on where the last read ended, and writes where the last write did.
     pub split_cursors: bool,
+    /// Set if the operations are those of a trace. The `mix` then only describes them.
+    pub replay: Option<super::Replay>,
     pub skew: Option<Skew>,
     /// The share of the working set by which the hot set moves.
     pub drift_pct_per_min: Option<f64>,
@@ -108,6 +111,7 @@ impl Default for Stream {
             align_bytes: None,
             overlap: false,
             split_cursors: false,
+            replay: None,
             skew: None,
             drift_pct_per_min: None,
             compress: 1.0,
@@ -252,6 +256,18 @@ impl Default for Test {
 impl Test {
     pub fn writes(&self) -> bool {
         self.precondition > 0 || self.streams.iter().any(Stream::writes)
+    }
+
+    pub fn replay(&self) -> Option<&super::Replay> {
+        self.streams.iter().find_map(|stream| stream.replay.as_ref())
+    }
+
+    /// The least and the most time that is measured. A trace flat out may take any time.
+    pub fn duration_range_s(&self) -> (f64, f64) {
+        let replayed = self.replay().map(|replay| {
+            replay.time_s().map_or((0.0, replay.span_s.unwrap_or(AUTO_DURATION_S.1)), |s| (s, s))
+        });
+        self.duration_s.map(|s| (s, s)).or(replayed).unwrap_or(AUTO_DURATION_S)
     }
 
     /// The least and the most time that the warm-up takes.

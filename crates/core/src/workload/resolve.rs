@@ -102,7 +102,7 @@ impl Overrides {
 
 /// A workload as written. The default is the empty one that flags alone fill in.
 #[derive(Debug, Clone, Default)]
-pub struct Workload(Section);
+pub struct Workload(Section, Option<super::Replay>);
 
 impl Workload {
     /// Reads a TOML workload. `name` is how messages call the file.
@@ -111,7 +111,12 @@ impl Workload {
             let cause = format!("{name} is past the limit of 16 MiB for a workload file");
             return Err(Refusal::new(cause, "check that this is the right file"));
         }
-        file::parse(name, &decode(bytes)).map(Workload)
+        file::parse(name, &decode(bytes)).map(|section| Workload(section, None))
+    }
+
+    /// For a workload of one stream, which describes the trace.
+    pub fn replaying(self, replay: super::Replay) -> Self {
+        Workload(self.0, Some(replay))
     }
 
     pub fn description(&self) -> Option<&str> {
@@ -170,7 +175,7 @@ impl Workload {
                 add_objectives(&mut test, &child.settings, Some(&name))?;
             }
             let levels = [shared[0], shared[1], &child.settings, shared[2], &addressed];
-            test.streams.push(stream(name, levels)?);
+            test.streams.push(stream(name, levels, self.1.as_ref())?);
         }
         super::rules::check(&test)?;
         test.name = section.name.clone().unwrap_or_else(|| test.default_name());
@@ -178,7 +183,11 @@ impl Workload {
     }
 }
 
-fn stream(name: String, levels: [&Vec<Setting>; 5]) -> Result<Stream, Refusal> {
+fn stream(
+    name: String,
+    levels: [&Vec<Setting>; 5],
+    replay: Option<&super::Replay>,
+) -> Result<Stream, Refusal> {
     let mut draft = Draft { stream: Stream { name, ..Stream::default() }, ..Draft::default() };
     for (settings, level) in levels.into_iter().zip(0..) {
         for setting in settings {
@@ -189,7 +198,15 @@ fn stream(name: String, levels: [&Vec<Setting>; 5]) -> Result<Stream, Refusal> {
             }
         }
     }
-    draft.settle()
+    let (speed, mut stream) = (draft.speed, draft.settle()?);
+    match replay {
+        Some(replay) => replay.attach(&mut stream, speed).map(|()| stream),
+        None if speed.is_some() => {
+            Err(Refusal::new("`speed` is for a trace", "name one with -w, or use `rate`")
+                .at(stream.origins.of("speed")))
+        }
+        None => Ok(stream),
+    }
 }
 
 fn choose(mut tests: Vec<Test>, only: &[String]) -> Result<Vec<Test>, Refusal> {

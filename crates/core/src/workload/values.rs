@@ -201,3 +201,11 @@ pub fn round_s(text: &str) -> Result<u64, Refusal> {
         .map(|s| s as u64)
         .ok_or_else(refuse)
 }
+
+/// `2`, `2x`, or None for `max`.
+pub fn speed(text: &str) -> Result<Option<f64>, Refusal> {
+    match text.trim().to_lowercase().as_str() {
+        "max" => Ok(None),
+        factor => within(factor.trim_end_matches('x'), "speed", 0.001, 1e6).map(Some),
+    }
+}

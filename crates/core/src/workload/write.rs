@@ -46,7 +46,12 @@ pub fn to_toml(tests: &[Test]) -> String {
         for stream in &test.streams {
             let name = vec![("name", Some(quoted(&stream.name)))];
             let lines = [name, operations(stream), load(stream), data(stream)].concat();
-            sections.push(section("[[test.stream]]", lines));
+            let heading = if stream.replay.is_some() {
+                "# This only resembles the trace that was replayed.\n[[test.stream]]"
+            } else {
+                "[[test.stream]]"
+            };
+            sections.push(section(heading, lines));
         }
     }
     sections.join("\n")

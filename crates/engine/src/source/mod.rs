@@ -27,6 +27,7 @@ pub enum Ops {
     /// Each block or file once.
     Scan(Scan),
     Tree(TreeOps),
+    Trace(crate::replay::Reel<Op>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -58,7 +59,7 @@ impl Source {
         match &mut self.ops {
             Ops::Pattern(pattern) => pattern.picker.set_time(elapsed_ns),
             Ops::Tree(tree) => tree.picker.set_time(elapsed_ns),
-            Ops::Scan(_) => {}
+            Ops::Scan(_) | Ops::Trace(_) => {}
         }
     }
 
@@ -77,6 +78,10 @@ impl Source {
         let next = match (self.held.take(), &mut self.ops) {
             (Some(held), _) => Some(held),
             (None, Ops::Tree(tree)) => return tree.next(op),
+            (None, Ops::Trace(reel)) => match reel.take() {
+                None if !reel.has_ended => return Next::Blocked,
+                next => next,
+            },
             (None, Ops::Scan(scan)) => scan.next(self.ledger.as_deref()),
             (None, Ops::Pattern(pattern)) => {
                 pattern.next(op);

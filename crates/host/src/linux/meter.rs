@@ -125,7 +125,7 @@ fn core_time(line: &str) -> Option<CoreTime> {
     Some(CoreTime { busy, steal, total: busy + idle + iowait + steal })
 }
 
-fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
+pub(super) fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
     let mut time = std::mem::MaybeUninit::<libc::timespec>::zeroed();
     // SAFETY: the pointer is to a whole `timespec`, for which zeros are valid. The clock of a
     // thread that has ended gives an error, not undefined behaviour.

@@ -10,6 +10,7 @@ mod meter;
 mod mounts;
 mod pages;
 pub mod process;
+pub mod trace;
 
 #[cfg(test)]
 mod tests;

@@ -167,3 +167,32 @@ pub fn trend(history: &History) -> Vec<Chart> {
         Chart::new("Latency", "", latencies, layout(Unit::Ns)),
     ]
 }
+
+/// A counter of two monitoring logs.
+pub fn timelines(pair: &iogauge_core::result::Comparison) -> Option<Chart> {
+    let trace = |name: String, colour: &str, points: &[(f64, f64)]| {
+        let points = Vec::from_iter(points.iter().step_by(points.len().div_ceil(800).max(1)));
+        with(
+            line(&name, colour, points.iter().map(|point| Some(short(point.1)))),
+            json!({ "x": Vec::from_iter(points.iter().map(|point| short(point.0))) }),
+        )
+    };
+    let sides = pair.timelines.iter().zip(["before", "after"]).zip(COLOURS).flat_map(
+        |((own, side), colour)| {
+            let peaks = with(
+                trace(format!("{side}, hourly peak"), colour, &own.hourly_peaks),
+                json!({ "mode": "markers" }),
+            );
+            [trace(format!("{side}, moving average"), colour, &own.moving_average), peaks]
+        },
+    );
+    let layout = json!({ "xaxis": { "title": { "text": "Hours since the log began" } }, "yaxis": { "title": { "text": wrapped(pair.name.rsplit('\\').next()?, 30) }, "rangemode": "tozero" } });
+    (pair.timelines.len() == 2).then(|| {
+        Chart::new(
+            &format!("{} over time", pair.name),
+            "The average moves over a fiftieth of each log.",
+            sides.collect(),
+            layout,
+        )
+    })
+}

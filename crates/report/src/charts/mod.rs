@@ -68,7 +68,11 @@ pub fn of(subject: Subject<'_>) -> Charts {
                 .comparisons
                 .iter()
                 .take(MAX_OVERVIEWS)
-                .map(|pair| bars::changes(pair, document.margin_pct))
+                .flat_map(|pair| {
+                    curves::timelines(pair)
+                        .into_iter()
+                        .chain([bars::changes(pair, document.margin_pct)])
+                })
                 .collect(),
         ),
         Subject::History(history) => overview(curves::trend(history)),

@@ -20,7 +20,11 @@ fn conclusion(document: &Comparisons) -> String {
         let (pair, metric) = pairs.iter().find_map(|pair| {
             Some((pair, pair.metrics.iter().find(|metric| metric.change.verdict == verdict)?))
         })?;
-        let place = if pairs.len() > 1 { format!(" in {}", title(pair)) } else { String::new() };
+        let place = if pairs.len() > 1 || document.of_logs {
+            format!(" in {}", title(pair))
+        } else {
+            String::new()
+        };
         Some(format!("{} changed by {}{place}", metric.name, signed(metric.change.change_pct)))
     };
     if let Some(worse) = first(Judgement::Worse) {
@@ -44,7 +48,8 @@ fn conclusion(document: &Comparisons) -> String {
     match (first(Judgement::Better), count(Judgement::Equivalent), count(Judgement::Undecided)) {
         (Some(better), ..) => format!("After is better: {better}, and nothing was shown to be worse."),
         (None, 1.., 0) => format!("Before and after are equivalent: every figure is within {margin}%."),
-        _ if pairs.iter().any(|pair| pair.runs.0.min(pair.runs.1) < 2) => {
+        (None, _, open) if document.of_logs => format!("No change was shown, but {} could not be held to {margin}%. Longer logs would narrow the intervals.", counted(open as u64, "figure")),
+_ if pairs.iter().any(|pair| pair.runs.0.min(pair.runs.1) < 2) => {
             "Undecided: one run cannot tell a change from noise. Repeat each side, for example with --repeat 8.".to_owned()
         }
         (None, 0, _) => "Undecided: no change was shown, and none was ruled out. More runs would narrow the intervals.".to_owned(),
@@ -58,7 +63,7 @@ pub fn cells(metric: &MetricChange) -> [String; 6] {
         format!(
             "{}{}",
             if metric.few_samples { "~" } else { "" },
-            Unit::of(&metric.name).show(value)
+            if metric.is_counter { Unit::Iops } else { Unit::of(&metric.name) }.show(value)
         )
     };
     let [change, interval, verdict] = change_cells(&metric.change);
@@ -79,8 +84,11 @@ pub fn write(page: &mut Page, document: &Comparisons) {
     page.conclusion(tone.map_or(Tone::Green, |(_, tone)| tone), &conclusion(document));
     for pair in &document.comparisons {
         page.gap();
-        let runs =
-            format!("{} before and {} after", counted(pair.runs.0 as u64, "run"), pair.runs.1);
+        let runs = format!(
+            "{} before and {} after",
+            counted(pair.runs.0 as u64, if document.of_logs { "sample" } else { "run" }),
+            pair.runs.1
+        );
         page.paragraph(Tone::Plain, &format!("{}: {}; {runs}", title(pair), pair.load));
         let rows = Vec::from_iter(pair.metrics.iter().map(|metric| cells(metric).to_vec()));
         page.grid(&["", "Before", "After", "Change", "Interval", ""], &rows, 1);

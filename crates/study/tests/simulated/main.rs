@@ -3,6 +3,7 @@
 
 mod capacity;
 mod compare;
+mod fit;
 mod sweep;
 
 use iogauge_core::result::{Outcome, Run};

@@ -1,0 +1,92 @@
+//! A stream that repeats a trace, instead of drawing operations.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Stream;
+use crate::Refusal;
+use crate::observe::Io;
+
+/// Hands each operation of a trace to a taker, until that returns false.
+pub type Player = dyn Fn(&mut dyn FnMut(Io) -> bool) -> Result<(), String> + Send + Sync;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Replay {
+    /// Times the trace's own pace; null is flat out.
+    pub speed: Option<f64>,
+    /// On the trace's own clock; null if it has none.
+    pub span_s: Option<f64>,
+    pub ops: u64,
+    #[serde(skip)]
+    pub player: Option<Arc<Player>>,
+}
+
+impl std::fmt::Debug for Replay {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Replay({:?}, {:?}, {})", self.speed, self.span_s, self.ops)
+    }
+}
+
+impl PartialEq for Replay {
+    fn eq(&self, other: &Self) -> bool {
+        (self.speed, self.span_s, self.ops) == (other.speed, other.span_s, other.ops)
+    }
+}
+
+/// The keys that leave a trace's operations as they are.
+const ALLOWED: [&str; 9] = [
+    "speed",
+    "depth",
+    "size",
+    "offset",
+    "buffered",
+    "write-through",
+    "compress",
+    "on-error",
+    "target",
+];
+/// From this level on, a key comes from the command line.
+const FLAG_LEVEL: u8 = 3;
+
+impl Replay {
+    /// Attaches the trace to the stream that describes it. `speed` is None unless it was set.
+    pub(super) fn attach(
+        &self,
+        stream: &mut Stream,
+        speed: Option<Option<f64>>,
+    ) -> Result<(), Refusal> {
+        if let Some((key, (_, place))) = stream
+            .origins
+            .0
+            .iter()
+            .find(|(key, (level, _))| *level >= FLAG_LEVEL && !ALLOWED.contains(key))
+        {
+            let fix = "leave it out; or make a workload of the trace with `iogauge capture --from`, and change that";
+            return Err(Refusal::new(
+                format!("a trace is replayed as it is, so `{key}` would do nothing"),
+                fix,
+            )
+            .at(place.clone()));
+        }
+        let span_s = self.span_s.filter(|seconds| *seconds > 0.0);
+        if span_s.is_none() && speed.flatten().is_some() {
+            return Err(Refusal::new(
+                "the trace has no times, so it has no speed",
+                "leave `speed` out",
+            )
+            .at(stream.origins.of("speed")));
+        }
+        let speed = speed.unwrap_or(span_s.map(|_| 1.0));
+        stream.rate_iops =
+            speed.zip(span_s).map(|(speed, span_s)| self.ops as f64 * speed / span_s);
+        stream.replay = Some(Replay { speed, ..self.clone() });
+        Ok(())
+    }
+
+    /// How long it takes if the storage keeps up.
+    pub fn time_s(&self) -> Option<f64> {
+        Some(self.span_s? / self.speed?)
+    }
+}
