@@ -17,6 +17,13 @@ enum Task {
     /// Simulates a long run, and prints this process's peak memory in bytes
     #[command(hide = true)]
     Simulate { hours: u32 },
+    /// Acts as a program to be captured
+    #[command(hide = true)]
+    Application {
+        path: PathBuf,
+        #[arg(long)]
+        direct: bool,
+    },
 }
 
 fn root() -> PathBuf {
@@ -26,6 +33,7 @@ fn root() -> PathBuf {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
+        Task::Application { path, direct } => bench::capture::application(&path, direct),
         Task::Reference => reference::write(),
         Task::Simulate { hours } => bench::memory::simulate(hours),
     }

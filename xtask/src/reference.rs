@@ -14,6 +14,7 @@ fn files() -> Result<Vec<(&'static str, String)>> {
         ("docs/keys.md", keys()),
         ("docs/schema/result.json", schema(schemars::schema_for!(Outcome))?),
         ("docs/schema/comparison.json", schema(schemars::schema_for!(Comparisons))?),
+        ("docs/schema/cost.json", schema(schemars::schema_for!(iogauge_core::cost::Quote))?),
         ("docs/schema/history.json", schema(schemars::schema_for!(History))?),
         ("docs/schema/plan.json", schema(schemars::schema_for!(PlanDocument))?),
         (

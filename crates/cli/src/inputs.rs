@@ -34,6 +34,19 @@ fn workload_bytes(source: impl Read) -> std::io::Result<Vec<u8>> {
     source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
+/// A file that is read whole.
+pub fn small_file(path: &Path) -> Result<Vec<u8>, Refusal> {
+    let bytes =
+        File::open(path).and_then(workload_bytes).map_err(|error| unreadable(path, error))?;
+    let refusal = || {
+        Refusal::new(
+            format!("{} is past the limit of 16 MiB", path.display()),
+            "check that it is the right file",
+        )
+    };
+    Some(bytes).filter(|bytes| bytes.len() as u64 <= MAX_FILE_BYTES).ok_or_else(refusal)
+}
+
 struct Here;
 
 impl Surroundings for Here {

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod cloud;
 mod commands;
 mod console;
 mod inputs;

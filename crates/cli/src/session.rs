@@ -1,5 +1,6 @@
 //! A measuring command from its first run to its saved result.
 
+use iogauge_study::cost::Declared;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,7 +37,9 @@ impl Measuring {
         )
     }
 
-    pub fn show_plan(&self, plan: PlanDocument) -> Result<Exit, Error> {
+    pub fn show_plan(&self, mut plan: PlanDocument) -> Result<Exit, Error> {
+        let disk = self.declared_disk(plan.plan.targets.first().map(|planned| &planned.target))?;
+        plan.cost = disk.map(|disk| disk.price(&plan, Declared::FILLING_BYTES));
         let mut outputs = Outputs::new(&self.output, &[])?;
         let plan = outputs.shareable(&plan)?;
         outputs.print(Subject::Plan(&plan)).map(|()| Exit::Done)
@@ -66,6 +69,7 @@ pub struct Session {
     outputs: Outputs,
     tags: Labels,
     strict: bool,
+    cloud_disk: Option<Declared>,
 }
 
 impl Session {
@@ -75,12 +79,22 @@ impl Session {
         outcome: Outcome,
         progress: Progress,
     ) -> Result<Session, Refusal> {
+        let cloud_disk = args.declared_disk(outcome.environment.targets.first())?;
         iogauge_host::process::survive_file_size_limit();
         let cancel = interrupt::listen();
         let store = Store::for_saving(args.output.results.as_deref())?;
         let recorder = Recorder { journal: store.journal(&outcome)?, progress };
         let tags = args.naming.tag.iter().cloned().collect();
-        Ok(Session { outcome, recorder, cancel, store, outputs, tags, strict: args.output.strict })
+        Ok(Session {
+            outcome,
+            recorder,
+            cancel,
+            store,
+            outputs,
+            tags,
+            strict: args.output.strict,
+            cloud_disk,
+        })
     }
 
     pub fn prepare(&mut self, runner: &mut DiskRunner) -> Result<Plan, Error> {
@@ -107,10 +121,12 @@ impl Session {
         self.recorder.progress.next_run(&varied);
         let (labels, varied) = self.labelled(varied);
         self.recorder.journal.label(&labels, &varied);
-        let run = Run {
+        let mut run = Run {
             varied,
             ..runner.run(test, seed, &mut self.recorder, &self.cancel)?.assess(labels)
         };
+        run.checks
+            .extend(self.cloud_disk.as_mut().map(|disk| disk.checks(&run)).unwrap_or_default());
         self.recorder.progress.finished(&run);
         self.outcome.runs.push(run);
         Ok(&self.outcome.runs[self.outcome.runs.len() - 1])

@@ -13,6 +13,25 @@ pub enum Place {
     File { name: String, line: usize, column: usize, excerpt: String },
 }
 
+impl Place {
+    /// The place of a byte in a file's text.
+    pub fn within(name: &str, text: &str, offset: usize) -> Place {
+        let (before, rest) = text.split_at_checked(offset).unwrap_or((text, ""));
+        let lead = before.rsplit('\n').next().unwrap_or_default();
+        Place::File {
+            name: name.to_owned(),
+            line: before.matches('\n').count() + 1,
+            column: lead.chars().count() + 1,
+            excerpt: lead
+                .chars()
+                .chain(rest.chars())
+                .take_while(|&c| c != '\n')
+                .take(160)
+                .collect(),
+        }
+    }
+}
+
 /// Bad input, or a safety rule in the way. Nothing has been written.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Refusal {

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod checks;
+pub mod cost;
 pub mod environment;
 mod error;
 pub mod evidence;

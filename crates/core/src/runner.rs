@@ -124,6 +124,9 @@ pub struct PlanDocument {
     pub time_s: (f64, f64),
     /// Null for a search, which decides as it goes.
     pub runs: Option<u64>,
+    /// With `--cloud-disk`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<crate::cost::TestCost>,
     #[serde(flatten)]
     pub plan: Plan,
 }
@@ -134,6 +137,7 @@ impl From<Plan> for PlanDocument {
             format: "iogauge-plan".to_owned(),
             version: 1,
             time_s: plan.time_s(),
+            cost: None,
             runs: Some(plan.tests.iter().map(|test| u64::from(test.repeat)).sum()),
             plan,
         }

@@ -83,6 +83,18 @@ pub fn parse_bytes(text: &str) -> Result<u64, Refusal> {
     Ok(bytes as u64)
 }
 
+/// Reads a throughput, such as `250MiB/s`, in bytes a second.
+pub fn parse_throughput(text: &str) -> Result<f64, Refusal> {
+    let size = text.trim().trim_end_matches("/s").trim_end_matches("ps");
+    if parse_number(size).is_ok_and(|number| number > 0.0) {
+        return Err(Refusal::new(
+            format!("`{text}` has no unit"),
+            format!("write {size}MiB/s or {size}MB/s"),
+        ));
+    }
+    Ok(parse_bytes(size)? as f64)
+}
+
 /// Reads a time, such as `250ms` or `1h30m`, in seconds. A bare number is seconds.
 pub fn parse_seconds(text: &str) -> Result<f64, Refusal> {
     const YEAR_S: f64 = 366.0 * 86_400.0;

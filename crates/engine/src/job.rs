@@ -139,10 +139,14 @@ impl Team {
                     .map_or(schedule, |reel| Schedule::Traced(reel, 0, stream.rate_iops));
                 (Ops::Trace(reels.ops), None)
             }
-            (None, None) => (
-                Ops::Pattern(Pattern::new(stream, spot.region, worker, seed)),
-                Some(Footprint::new(spot.region.grains())),
-            ),
+            (None, None) => {
+                let pattern = Pattern::new(stream, spot.region, worker, seed);
+                let ops = match stream.probe_ops {
+                    Some(ops) => Ops::Counted(pattern, ops),
+                    None => Ops::Pattern(pattern),
+                };
+                (ops, Some(Footprint::new(spot.region.grains())))
+            }
         };
         Job {
             appends: spot.content.append,

@@ -321,7 +321,9 @@ fn spot(at: usize, stream: &Stream, target: usize, region: Region, content: Cont
         write_through: stream.write_through,
         create: false,
     };
-    let data_key = content.key(stream.data_name(), region);
+    let kept =
+        if stream.probe_ops.is_some() { &Content::of(&Stream::default(), None) } else { &content };
+    let data_key = kept.key(stream.data_name(), region);
     Spot { stream: at, target, data_key, region, access, content, data: Data::default() }
 }
 

@@ -32,6 +32,7 @@ pub enum Subject<'a> {
     Comparison(&'a Comparisons),
     History(&'a History),
     Plan(&'a PlanDocument),
+    Cost(&'a iogauge_core::cost::Quote),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -86,6 +87,7 @@ impl Subject<'_> {
             Subject::Comparison(document) => pages::comparison::write(&mut page, document),
             Subject::History(history) => pages::history::write(&mut page, history),
             Subject::Plan(plan) => pages::plan::write(&mut page, plan),
+            Subject::Cost(quote) => pages::cost::write(&mut page, quote),
         }
         page
     }
@@ -119,6 +121,7 @@ impl Subject<'_> {
                     Subject::Comparison(document) => serde_json::to_writer(&mut *out, document),
                     Subject::History(document) => serde_json::to_writer(&mut *out, document),
                     Subject::Plan(document) => serde_json::to_writer(&mut *out, document),
+                    Subject::Cost(document) => serde_json::to_writer(&mut *out, document),
                 }?;
                 out.write_all(b"\n")
             }

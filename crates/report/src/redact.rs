@@ -7,7 +7,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// Fields that hold one of our own words, which a host may happen to be called too.
-const OWN_WORDS: [&str; 14] = [
+const OWN_WORDS: [&str; 17] = [
+    "unit",
+    "x_unit",
+    "y_unit",
     "format",
     "status",
     "kind",

@@ -27,8 +27,8 @@ cd /share && sh job > log 2>&1
 ";
 
 /// Runs `script` in `share`, with the disks as `/dev/vda` and so on. Returns what it printed;
-/// QEMU's own status says nothing about it.
-pub fn run_in_guest(share: &Path, script: &str, disks: u32, iops: u32) -> Result<String> {
+/// QEMU's own status says nothing about it. `throttle` is QEMU's, as in `iops-total=500`.
+pub fn run_in_guest(share: &Path, script: &str, disks: u32, throttle: &str) -> Result<String> {
     let kernel = std::env::var("IOGAUGE_GUEST_KERNEL")
         .context("set IOGAUGE_GUEST_KERNEL, as .ci/run does")?;
     let version = fs::read_dir(format!("{kernel}/lib/modules"))?
@@ -84,7 +84,10 @@ pub fn run_in_guest(share: &Path, script: &str, disks: u32, iops: u32) -> Result
         fs::File::create(format!("{dir}/{disk}.img"))?.set_len(128 << 20)?;
         args.extend([
             "-drive".into(),
-            format!("if=virtio,format=raw,file={dir}/{disk}.img,throttling.iops-total={iops}"),
+            format!(
+                "if=virtio,format=raw,file={dir}/{disk}.img,throttling.{}",
+                throttle.replace(',', ",throttling.")
+            ),
         ]);
     }
     let console = tool("timeout", args)?;

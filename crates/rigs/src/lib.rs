@@ -5,6 +5,8 @@
 mod browser;
 mod guest;
 mod postgres;
+#[cfg(target_os = "linux")]
+mod slow;
 mod terminal;
 mod trace;
 
@@ -17,6 +19,8 @@ use anyhow::{Context, Result, ensure};
 pub use browser::Browser;
 pub use guest::run_in_guest;
 pub use postgres::Postgres;
+#[cfg(target_os = "linux")]
+pub use slow::SlowDisk;
 use tempfile::{NamedTempFile, TempDir};
 pub use terminal::Terminal;
 pub use trace::{Request, Trace};
@@ -138,24 +142,32 @@ pub struct Cap {
 
 impl Cap {
     pub fn iops(devices: &[&Loop], iops: u32) -> Result<Self> {
+        Self::new(devices, &[("iops", iops.into())])
+    }
+
+    /// Each limit is `iops` or `bps`, with its value.
+    pub fn new(devices: &[&Loop], limits: &[(&str, u64)]) -> Result<Self> {
         let version_1 = Path::new("/sys/fs/cgroup/blkio");
         let root = if version_1.is_dir() { version_1 } else { Path::new("/sys/fs/cgroup") };
         let cap =
             Cap { dir: tempfile::Builder::new().prefix("iogauge-rig-").tempdir_in(root)?.keep() };
         for device in devices {
             let number = device.number()?;
-            if root == version_1 {
-                fs::write(
-                    cap.dir.join("blkio.throttle.read_iops_device"),
-                    format!("{number} {iops}"),
-                )?;
-                fs::write(
-                    cap.dir.join("blkio.throttle.write_iops_device"),
-                    format!("{number} {iops}"),
-                )?;
-            } else {
-                fs::write(root.join("cgroup.subtree_control"), "+io")?;
-                fs::write(cap.dir.join("io.max"), format!("{number} riops={iops} wiops={iops}"))?;
+            for ((unit, most), way) in
+                limits.iter().flat_map(|limit| [(limit, "read"), (limit, "write")])
+            {
+                if root == version_1 {
+                    fs::write(
+                        cap.dir.join(format!("blkio.throttle.{way}_{unit}_device")),
+                        format!("{number} {most}"),
+                    )?;
+                } else {
+                    fs::write(root.join("cgroup.subtree_control"), "+io")?;
+                    fs::write(
+                        cap.dir.join("io.max"),
+                        format!("{number} {}{unit}={most}", &way[..1]),
+                    )?;
+                }
             }
         }
         Ok(cap)

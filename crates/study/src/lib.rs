@@ -4,12 +4,14 @@
 
 mod capacity;
 mod compare;
+pub mod cost;
 mod differences;
 pub mod fit;
 mod logs;
 mod matrix;
 mod metric;
 mod table;
+pub mod xray;
 
 pub use capacity::{Search, Trial};
 pub use compare::compare;

@@ -2,11 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use iogauge_core::units::{show_bytes, show_number};
-use serde_json::Value;
+use iogauge_host::{Access, file};
 
 use super::{Paired, Rig, paired};
 
@@ -69,7 +71,7 @@ pub(super) fn parsing(rig: &Rig<'_>) -> Result<()> {
                 written += line.len();
             }
             file.into_inner()?.sync_all()?;
-            let start = std::time::Instant::now();
+            let start = Instant::now();
             let peak = super::memory::peak_of(
                 Command::new(&rig.iogauge)
                     .args(["capture", "--from"])
@@ -85,40 +87,50 @@ pub(super) fn parsing(rig: &Rig<'_>) -> Result<()> {
     Ok(fs::remove_file(path)?)
 }
 
-/// fio does blocking reads with enough work between them to come to about 20,000 IOPS.
+/// Blocking reads at random, with enough work between them to come to about 20,000 a second.
+/// Leaves its rate in the file `iops`.
+pub fn application(path: &Path, direct: bool) -> Result<()> {
+    let (opened, mut buffer) =
+        (file::open(path, Access { direct, ..Access::default() })?, vec![0; 8192]);
+    let (aligned, pages) = (buffer.as_ptr().align_offset(4096), opened.metadata()?.len() / 4096);
+    let (start, work) = (Instant::now(), Duration::from_micros(if direct { 20 } else { 48 }));
+    let mut reads = 0u64;
+    while start.elapsed() < Duration::from_secs(2) {
+        file::read_at(
+            &opened,
+            &mut buffer[aligned..][..4096],
+            reads.wrapping_mul(0x9e37_79b9) % pages * 4096,
+        )?;
+        let read = Instant::now();
+        while read.elapsed() < work {}
+        reads += 1;
+    }
+    Ok(fs::write("iops", (reads as f64 / start.elapsed().as_secs_f64()).to_string())?)
+}
+
 pub(super) fn overhead(rig: &Rig<'_>) -> Result<()> {
     rig.prepare(super::Target::Cached)?;
-    let job = "--name=app --filename=data --invalidate=0 --rw=randread --time_based --runtime=3 --thinktime=45 --thinktime_spin=45 --output-format=json --output=app.json";
-    for (name, flags, direct) in [
-        ("`capture -- COMMAND`", "", "--direct=0"),
-        ("`capture --device`", "--device .", "--direct=1 --thinktime=25 --thinktime_spin=25"),
-    ] {
+    for (name, flags, mode) in
+        [("`capture -- COMMAND`", "", ""), ("`capture --device`", "--device .", "--direct")]
+    {
         let iops = |is_traced: bool| {
-            let mut command = Command::new(if is_traced { &rig.iogauge } else { &rig.options.fio });
+            let own = std::env::current_exe()?;
+            let mut command = Command::new(if is_traced { &rig.iogauge } else { &own });
             if is_traced {
-                command
-                    .arg("capture")
-                    .args(flags.split_whitespace())
-                    .arg("--")
-                    .arg(&rig.options.fio);
+                command.arg("capture").args(flags.split_whitespace()).arg("--").arg(own);
             }
+            command
+                .args(["application", "data"])
+                .args(mode.split_whitespace())
+                .current_dir(rig.dir.path());
             anyhow::ensure!(
-                command
-                    .args(job.split(' '))
-                    .args(direct.split(' '))
-                    .current_dir(rig.dir.path())
-                    .output()?
-                    .status
-                    .success(),
+                command.output()?.status.success(),
                 "{command:?} failed; tracing needs root"
             );
-            serde_json::from_slice::<Value>(&fs::read(rig.dir.path().join("app.json"))?)?["jobs"][0]
-                ["read"]["iops"]
-                .as_f64()
-                .context("fio gave no IOPS")
+            Ok(fs::read_to_string(rig.dir.path().join("iops"))?.parse()?)
         };
         let Paired { theirs, ratio, low, high, .. } =
-            paired(rig.options.pairs.unwrap_or(7), || iops(true), || iops(false))?;
+            paired(rig.options.pairs.unwrap_or(15), || iops(true), || iops(false))?;
         println!(
             "\nUnder {name}, a program of {} IOPS runs at {ratio:.3} of its speed ({low:.3} to {high:.3})",
             show_number(theirs[0])

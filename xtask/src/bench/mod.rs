@@ -1,6 +1,6 @@
 //! iogauge against fio. Single runs vary widely, so only interleaved pairs are compared.
 
-mod capture;
+pub mod capture;
 mod cases;
 pub mod memory;
 mod reports;
@@ -18,6 +18,9 @@ use serde_json::Value;
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
+    /// The iogauge to measure. Default: a release build of this checkout
+    #[arg(long)]
+    iogauge: Option<PathBuf>,
     /// The fio to compare with
     #[arg(long, default_value = "fio")]
     fio: PathBuf,
@@ -55,12 +58,15 @@ struct Rig<'a> {
 pub fn run(options: &Options) -> Result<()> {
     let build = std::env::var_os("CARGO_TARGET_DIR")
         .map_or_else(|| crate::root().join("target"), PathBuf::from);
-    let built = Command::new(env!("CARGO"))
-        .args(["build", "--release", "--package", "iogauge"])
-        .current_dir(crate::root())
-        .status()?;
-    ensure!(built.success(), "iogauge does not build");
-    let iogauge = build.join("release/iogauge").canonicalize()?;
+    if options.iogauge.is_none() {
+        let built = Command::new(env!("CARGO"))
+            .args(["build", "--release", "--package", "iogauge"])
+            .current_dir(crate::root())
+            .status()?;
+        ensure!(built.success(), "iogauge does not build");
+    }
+    let iogauge =
+        options.iogauge.clone().unwrap_or(build.join("release/iogauge")).canonicalize()?;
     let rig = Rig {
         options,
         iogauge,

@@ -1,5 +1,7 @@
 //! The arguments of the commands that put load on storage.
 
+use iogauge_core::units::parse_bytes;
+use iogauge_study::xray::Raid;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -115,4 +117,25 @@ pub struct Capacity {
     pub budget: String,
     #[command(flatten)]
     pub run: Run,
+}
+
+#[derive(Debug, Args)]
+pub struct Xray {
+    /// A directory, file or block device. Further ones are probed for a cap that they share with the first
+    #[arg(value_name = "TARGET", required = true)]
+    pub targets: Vec<PathBuf>,
+    /// Total time, with preparation
+    #[arg(long, value_name = "TIME", default_value = "5m")]
+    pub budget: String,
+    /// The most that is written in all, with preparation
+    #[arg(long, value_name = "SIZE", default_value = "20GiB", value_parser = super::by(parse_bytes))]
+    pub write_limit: u64,
+    /// The working set; a larger cache cannot be seen. Default: all of a file or device, and up to 4GiB in a directory
+    #[arg(long, value_name = "SIZE", value_parser = super::by(parse_bytes))]
+    pub size: Option<u64>,
+    /// The RAID level to hold the write penalty against: 0, 1, 10, 5, 50, 6 or 60
+    #[arg(long, value_name = "LEVEL", value_parser = super::by(Raid::parse))]
+    pub raid: Option<Raid>,
+    #[command(flatten)]
+    pub measuring: Measuring,
 }

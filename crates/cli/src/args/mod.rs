@@ -1,6 +1,7 @@
 //! The command line, as typed.
 
 mod capture;
+mod cloud;
 mod key_flags;
 mod measuring;
 mod reading;
@@ -11,6 +12,7 @@ use std::path::Path;
 pub use capture::*;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Parser, Subcommand};
+pub use cloud::*;
 use iogauge_core::workload::Key;
 use iogauge_core::{Place, Refusal};
 pub use measuring::*;
@@ -50,6 +52,12 @@ pub enum Command {
         after_help = "Example: iogauge capacity /mnt/data --block-size 8KiB --read 70 --slo 'p99<5ms'"
     )]
     Capacity(Capacity),
+    /// Finds the caps, caches and cliffs of unknown storage
+    #[command(after_help = "Example: iogauge xray /mnt/data --raid 10 --out xray.html")]
+    Xray(Xray),
+    /// Lists the cheapest cloud disks for a need
+    #[command(after_help = "Example: iogauge cost --size 1TiB --iops 10000 --throughput 250MiB/s")]
+    Cost(Cost),
     /// Derives a workload from real I/O: live, or from a log or trace
     #[command(
         after_help = "Example: sudo iogauge capture --device /var/lib/postgresql --duration 5m --out database.toml"

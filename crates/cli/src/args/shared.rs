@@ -78,6 +78,11 @@ pub struct Measuring {
     /// Keeps the test files, and reuses those that an earlier --keep left
     #[arg(long)]
     pub keep: bool,
+    /// The target's cloud disk, such as P30 or gp2:100GiB. Prices a --dry-run, and warns of a run that ends within its burst
+    #[arg(long, value_name = "TYPE[:SIZE[:IOPS[:RATE]]]", help_heading = "Cloud")]
+    pub cloud_disk: Option<String>,
+    #[command(flatten)]
+    pub cloud: super::Cloud,
     #[command(flatten)]
     pub naming: Naming,
     #[command(flatten)]

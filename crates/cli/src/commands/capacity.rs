@@ -2,11 +2,10 @@
 
 use std::time::Instant;
 
+use iogauge_core::Error;
 use iogauge_core::result::Status;
 use iogauge_core::runner::{PlanDocument, Runner};
-use iogauge_core::units::parse_seconds;
 use iogauge_core::workload::Test;
-use iogauge_core::{Error, Place, Refusal};
 use iogauge_engine::{DiskOptions, DiskRunner, Fit};
 use iogauge_study::Search;
 
@@ -23,13 +22,7 @@ const SEARCHING: f64 = 0.92;
 
 pub fn capacity(args: &Capacity) -> Result<Exit, Error> {
     let (start, run, measuring) = (Instant::now(), &args.run, &args.run.measuring);
-    let place = Place::Flag(format!("--budget {}", args.budget));
-    let budget_s = parse_seconds(&args.budget).map_err(|refusal| refusal.at(place.clone()))?;
-    if budget_s < LEAST_BUDGET_S {
-        return Err(Refusal::new("the budget is too short for a search", "allow 5s or more")
-            .at(place)
-            .into());
-    }
+    let budget_s = super::budget_s(&args.budget, LEAST_BUDGET_S)?;
     let (tests, notes) = run.tests()?;
     let (test, overrides) = (Search::prepare(tests)?, run.overrides()?);
     let is_unsized =

@@ -5,6 +5,7 @@ mod capture;
 mod clean;
 mod compare;
 mod convert;
+mod cost;
 mod history;
 mod presets;
 mod quick;
@@ -12,9 +13,10 @@ mod report;
 mod run;
 mod sweep;
 mod verify;
+mod xray;
 
 use clap::CommandFactory;
-use iogauge_core::Error;
+use iogauge_core::{Error, Place, Refusal};
 
 use crate::args::{Cli, Command};
 use crate::{Exit, console};
@@ -25,6 +27,8 @@ pub fn dispatch(command: Command) -> Result<Exit, Error> {
         Command::Run(args) => run::run(&args),
         Command::Sweep(args) => sweep::sweep(&args),
         Command::Capacity(args) => capacity::capacity(&args),
+        Command::Xray(args) => xray::xray(&args),
+        Command::Cost(args) => cost::cost(&args),
         Command::Capture(args) => capture::capture(&args),
         Command::Compare(args) => compare::compare(&args),
         Command::Verify(args) => verify::verify(&args),
@@ -39,4 +43,17 @@ pub fn dispatch(command: Command) -> Result<Exit, Error> {
             console::print_with(|out| out.write_all(&script)).map(|()| Exit::Done)
         }
     }
+}
+
+fn budget_s(text: &str, least_s: f64) -> Result<f64, Refusal> {
+    let enough = |budget_s: f64| match budget_s >= least_s {
+        true => Ok(budget_s),
+        false => Err(Refusal::new(
+            "the budget is too short for a search",
+            format!("allow {least_s}s or more"),
+        )),
+    };
+    iogauge_core::units::parse_seconds(text)
+        .and_then(enough)
+        .map_err(|refusal| refusal.at(Place::Flag(format!("--budget {text}"))))
 }

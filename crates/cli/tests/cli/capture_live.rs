@@ -127,7 +127,7 @@ fn a_copy_of_postgresql_under_pgbench_matches_it() {
             .exits(0)
             .json()
     });
-    eprintln!("{}", capture["text"].as_str().unwrap());
+
     let row = |name: &str| {
         capture["fidelity"].as_array().unwrap().iter().find(|row| row["name"] == name).unwrap()
     };

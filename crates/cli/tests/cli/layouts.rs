@@ -108,7 +108,10 @@ fn md_and_lvm_stripes_scale_in_a_guest() {
         --vary stripe=md,lvm --vary disks=1,3 --chunk 128KiB --size 24MiB --depth 96 --warmup 2 --duration 5 --repeat 1 \
         --results /tmp/results --out result.json; echo \"exit $?\"; \
         echo \"left: [$(wipefs /dev/vd[abc]; grep -h -e ext4 -e raid0.vd /proc/mounts /proc/mdstat; ls /sys/block/vd[abc]/holders/* 2>/dev/null)]\"";
-    assert_has(&run_in_guest(&bench.path(""), script, 3, 200).unwrap(), &["exit 0", "left: []"]);
+    assert_has(
+        &run_in_guest(&bench.path(""), script, 3, "iops-total=200").unwrap(),
+        &["exit 0", "left: []"],
+    );
     let result = bench.run("report result.json --json").exits(0).result();
     for (row, disks) in rows(&result).iter().zip([1.0, 3.0, 1.0, 3.0]) {
         assert_near(&row["iops"], 200.0 * disks, 0.1);

@@ -3,6 +3,7 @@
 
 mod capture_files;
 mod capture_live;
+mod cost;
 mod devices;
 mod events;
 mod fio_judge;
@@ -21,3 +22,4 @@ mod support;
 mod traces;
 mod verify;
 mod workloads;
+mod xray;

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// The title of each chart that has axes and marks on it.
-const DRAWN: &str = "[...document.querySelectorAll('figure')].map((figure) =>
+pub const DRAWN: &str = "[...document.querySelectorAll('figure')].map((figure) =>
     figure.querySelector('.xtick') && figure.querySelector('.point, .js-line, .hm image') ? figure.querySelector('h3').textContent : 'BLANK').join('|')";
 const OF_A_RUN: &str = "IOPS over time|Throughput over time|Latency over time|Latency heat map|Latency by percentile|CPU per core";
 

@@ -3,6 +3,7 @@
 mod assess;
 mod events;
 mod figures;
+mod findings;
 mod history;
 mod integrity;
 mod studies;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::checks::reported::{DiskCounts, Reported};
 pub use events::{ClusterGroup, GroupState, OutsideEvent};
 pub use figures::{Breakdown, Cpu, Interval, Spread, Stats, supports_percentile};
+pub use findings::{Curve, Finding, MAIN_PROBE, Unit};
 pub use history::{Brief, Entry, History, Skipped};
 pub use integrity::{Damage, DamageKind, Integrity};
 
@@ -98,6 +100,12 @@ pub struct Outcome {
     pub capacity: Option<Capacity>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Sweep>,
+    /// From `xray`: what the probes showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub findings: Option<Vec<Finding>>,
+    /// From `xray`: what they did not show, and how far they looked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_found: Vec<Finding>,
     /// From `sweep` and `report --by`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tables: Vec<Table>,
@@ -142,6 +150,7 @@ impl Outcome {
             .iter()
             .enumerate()
             .filter(move |(at, _)| answer.is_none_or(|point| point.run == *at))
+            .filter(|(_, run)| self.findings.is_none() || run.name == MAIN_PROBE)
             .map(|(_, run)| run)
     }
 }

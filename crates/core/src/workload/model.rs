@@ -88,6 +88,10 @@ pub struct Stream {
     pub write_through: bool,
     /// A flush follows this many writes to a file.
     pub flush_every: Option<u32>,
+    /// For a probe of `xray`: each worker ends after this many operations. A probe works on plain
+    /// data, whatever kind it writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe_ops: Option<u64>,
     #[serde(skip)]
     pub origins: Origins,
 }
@@ -126,6 +130,7 @@ impl Default for Stream {
             buffered: false,
             write_through: false,
             flush_every: None,
+            probe_ops: None,
             origins: Origins::default(),
         }
     }

@@ -1,89 +1,23 @@
 //! The model of a disk: when each operation completes, and how.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+use std::rc::Rc;
 
 use iogauge_core::evidence::DeviceCounts;
-use iogauge_core::units::{GIB, nanos};
+use iogauge_core::units::nanos;
 use iogauge_core::workload::OpKind;
 use rand::SeedableRng;
 use rand_distr::{Distribution, Exp1};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::parts::{Bucket, Pages, Reducer};
+use super::{DiskModel, Incident};
 use crate::backend::Op;
 use crate::board::NEVER;
 
 const EIO: i32 = 5;
-
-/// Something that goes wrong. Times are seconds on the virtual clock.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Incident {
-    /// Nothing completes for a while.
-    Stall { at_s: f64, for_s: f64 },
-    /// Every operation fails for a while.
-    Outage { at_s: f64, for_s: f64 },
-    /// From then on, operations move only half of their bytes.
-    ShortTransfers { at_s: f64 },
-    /// The first operation from then on never completes.
-    Hang { at_s: f64 },
-    /// From then on, operations take this many times as long.
-    Slowdown { at_s: f64, factor: f64 },
-    /// Once this much is written, operations take this many times as long.
-    Cliff { written_bytes: u64, factor: f64 },
-}
-
-/// A cache in the disk that drops what was used longest ago. It knows operations by their offset.
-#[derive(Debug, Clone, Copy)]
-pub struct Cache {
-    pub entries: usize,
-    pub hit_ns: u64,
-}
-
-#[derive(Debug, Clone)]
-pub struct DiskModel {
-    pub size_bytes: u64,
-    /// How many operations it works on at once. The rest queue in order.
-    pub channels: u32,
-    /// How many such disks it is striped over, in chunks of 64 KiB.
-    pub members: u32,
-    pub service_ns: u64,
-    pub flush_ns: u64,
-    /// Service times vary exponentially around their mean, instead of being fixed.
-    pub varies: bool,
-    pub seed: u64,
-    /// The share of our I/O that its counters see. A cache above it has the rest.
-    pub counted_share: f64,
-    /// What someone else reads from it.
-    pub other_bytes_per_s: f64,
-    pub link_bytes_per_s: Option<f64>,
-    pub cache: Option<Cache>,
-    /// Whether reads return what was written.
-    pub stores: bool,
-    pub incidents: Vec<Incident>,
-    /// Whether to keep a record of every operation.
-    pub records: bool,
-}
-
-impl Default for DiskModel {
-    fn default() -> Self {
-        DiskModel {
-            size_bytes: GIB,
-            channels: 1024,
-            members: 1,
-            service_ns: 1_000_000,
-            flush_ns: 1_000_000,
-            varies: false,
-            seed: 0,
-            counted_share: 1.0,
-            other_bytes_per_s: 0.0,
-            link_bytes_per_s: None,
-            cache: None,
-            stores: false,
-            incidents: Vec::new(),
-            records: false,
-        }
-    }
-}
 
 /// An operation as it reached the disk.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -102,9 +36,12 @@ pub struct Disk {
     pub records: Vec<Record>,
     /// Stored sectors of 512 bytes, by their offset.
     pub sectors: BTreeMap<u64, Vec<u8>>,
-    /// The cache's offsets by their last use, and the other way round.
-    by_use: BTreeMap<u64, u64>,
-    by_offset: BTreeMap<u64, u64>,
+    cached: Pages,
+    /// Where the last reads ended.
+    read_ends: VecDeque<u64>,
+    reducer: Reducer,
+    /// Other disks may draw on these too.
+    pub(super) buckets: Vec<Rc<RefCell<Bucket>>>,
     /// When each of each member's channels is next free.
     channels: Vec<BinaryHeap<Reverse<u64>>>,
     rng: Xoshiro256PlusPlus,
@@ -118,22 +55,32 @@ impl Disk {
         Disk {
             name,
             rng: SeedableRng::seed_from_u64(model.seed),
+            buckets: model.throttles.iter().map(|own| Rc::new(Bucket::new(*own).into())).collect(),
             model,
             records: Vec::new(),
             sectors: BTreeMap::new(),
-            by_use: BTreeMap::new(),
-            by_offset: BTreeMap::new(),
+            cached: Pages::default(),
+            read_ends: VecDeque::new(),
+            reducer: Reducer::default(),
             channels,
             counts: DeviceCounts::default(),
         }
     }
 
     /// Takes an operation. Returns when it completes, and its result.
-    pub(super) fn accept(&mut self, op: &Op, now_ns: u64) -> (u64, i32) {
+    pub(super) fn accept(
+        &mut self,
+        op: &Op,
+        data: &[u8],
+        is_through: bool,
+        now_ns: u64,
+    ) -> (u64, i32) {
+        let holds = |entries| self.cached.look_up(op.offset, op.bytes, entries);
+        let is_held = self.model.cache.map(|cache| cache.entries).is_some_and(holds);
         let hit_ns = self
             .model
             .cache
-            .filter(|cache| self.look_up(op.offset, cache.entries))
+            .filter(|_| is_held && op.kind == OpKind::Read)
             .map(|cache| cache.hit_ns);
         if self.model.records {
             self.records.push(Record {
@@ -149,13 +96,56 @@ impl Disk {
             self.model.incidents.remove(at);
             return (NEVER, 0);
         }
+        let admitted_ns = self.admit(op, now_ns);
+        let (service_ns, copies) = self.work(op, data, is_through, hit_ns);
+        let copies = (0..copies).map(|_| self.serve(op, service_ns, admitted_ns));
+        copies.max().unwrap_or_default()
+    }
+
+    /// When the throttles let an operation through.
+    fn admit(&mut self, op: &Op, now_ns: u64) -> u64 {
+        let buckets = || self.buckets.iter().filter(|_| op.kind.moves_data());
+        let at_ns = buckets().map(|bucket| bucket.borrow().opens_ns()).fold(now_ns, u64::max);
+        buckets().for_each(|bucket| bucket.borrow_mut().spend(at_ns, op.bytes));
+        at_ns
+    }
+
+    /// The mean time for which an operation takes a channel, and how many channels.
+    fn work(&mut self, op: &Op, data: &[u8], is_through: bool, hit_ns: Option<u64>) -> (f64, u32) {
+        let model = &self.model;
+        let cache = model
+            .write_cache
+            .filter(|cache| !cache.is_volatile || (op.kind == OpKind::Write && !is_through));
+        let (cached_ns, mut bytes) = (cache.map(|cache| cache.write_ns), op.bytes as usize);
+        let (own_ns, copies) = match op.kind {
+            OpKind::Flush => (cached_ns.unwrap_or(model.flush_ns), 1),
+            OpKind::Write => {
+                if model.compresses || model.dedupes {
+                    bytes = self.reducer.left_bytes(data, model.compresses, model.dedupes);
+                }
+                let passes =
+                    if op.offset.is_multiple_of(model.physical_sector_bytes) { 1 } else { 3 };
+                (
+                    passes * cached_ns.unwrap_or(model.service_ns),
+                    cached_ns.map_or(model.write_copies, |_| 1),
+                )
+            }
+            _ => {
+                let ahead_ns = model.read_ahead_ns.filter(|_| self.read_ends.contains(&op.offset));
+                self.read_ends.truncate(31);
+                self.read_ends.push_front(op.offset + u64::from(op.bytes));
+                (hit_ns.or(ahead_ns).unwrap_or(model.service_ns), 1)
+            }
+        };
+        (
+            own_ns as f64 + model.channel_bytes_per_s.map_or(0.0, |rate| bytes as f64 / rate * 1e9),
+            copies,
+        )
+    }
+
+    fn serve(&mut self, op: &Op, mut service_ns: f64, from_ns: u64) -> (u64, i32) {
         let member = (op.offset >> 16) as usize % self.channels.len();
-        let mut start_ns = self.channels[member].pop().map_or(now_ns, |free| free.0.max(now_ns));
-        let mut service_ns = if op.kind == OpKind::Flush {
-            self.model.flush_ns
-        } else {
-            hit_ns.unwrap_or(self.model.service_ns)
-        } as f64;
+        let mut start_ns = self.channels[member].pop().map_or(from_ns, |free| free.0.max(from_ns));
         if self.model.varies {
             service_ns *= Distribution::<f64>::sample(&Exp1, &mut self.rng);
         }
@@ -173,7 +163,7 @@ impl Disk {
                     service_ns *= factor
                 }
                 Incident::Cliff { written_bytes, factor }
-                    if self.counts.write_bytes >= written_bytes =>
+                    if op.kind == OpKind::Write && self.counts.write_bytes >= written_bytes =>
                 {
                     service_ns *= factor
                 }
@@ -183,20 +173,6 @@ impl Disk {
         let done_ns = start_ns + (service_ns as u64).max(1);
         self.channels[member].push(Reverse(done_ns));
         (done_ns, result)
-    }
-
-    /// Returns whether the cache held the offset. It does afterwards.
-    fn look_up(&mut self, offset: u64, entries: usize) -> bool {
-        let used = self.by_use.last_key_value().map_or(0, |(used, _)| used + 1);
-        self.by_use.insert(used, offset);
-        let before =
-            self.by_offset.insert(offset, used).and_then(|before| self.by_use.remove(&before));
-        if let Some((_, oldest)) =
-            (self.by_use.len() > entries).then(|| self.by_use.pop_first()).flatten()
-        {
-            self.by_offset.remove(&oldest);
-        }
-        before.is_some()
     }
 
     /// An operation takes effect when it completes.
@@ -216,6 +192,10 @@ impl Disk {
         };
         *ops += 1;
         *bytes += result.max(0) as u64;
+    }
+
+    pub fn written_bytes(&self) -> u64 {
+        self.counts.write_bytes
     }
 
     pub(super) fn counters(&self, now_ns: u64) -> DeviceCounts {

@@ -4,17 +4,20 @@
 //! simulated day takes seconds.
 
 mod disk;
+mod model;
+mod parts;
 mod stage;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-pub use disk::{Cache, Disk, DiskModel, Incident, Record};
+pub use disk::{Disk, Record};
 use iogauge_core::environment::{Backing, Device, Target, TargetKind};
 use iogauge_core::evidence::{Evidence, Setup};
 use iogauge_core::runner::{Cancel, Plan, PlannedTarget, Runner, Sink};
 use iogauge_core::workload::Test;
 use iogauge_core::{Error, Refusal};
+pub use model::{Cache, DiskModel, Incident, Throttle, WriteCache};
 
 use crate::chore::{Trouble, precondition};
 use crate::data::Library;
@@ -22,7 +25,7 @@ use crate::execute::{execute, lane};
 use crate::layout::Layout;
 use stage::World;
 
-/// Runs tests on simulated disks, each of which is a block device.
+/// Runs tests on simulated disks, each of which is a block device with its name as a role.
 #[derive(Debug)]
 pub struct SimRunner {
     world: World,
@@ -52,6 +55,17 @@ impl SimRunner {
         SimRunner { world, layout, library: Library::default(), plan: Plan::default() }
     }
 
+    /// Puts all the disks under one throttle, as a VM does.
+    pub fn share(&mut self, throttle: Throttle) {
+        let bucket = Rc::new(RefCell::new(parts::Bucket::new(throttle)));
+        self.world.disks.iter().for_each(|disk| disk.borrow_mut().buckets.push(bucket.clone()));
+    }
+
+    /// The time on the virtual clock.
+    pub fn now_s(&self) -> f64 {
+        iogauge_core::units::seconds(self.world.clock.get())
+    }
+
     /// Looks at, or tampers with, one of the disks between runs.
     pub fn with_disk<T>(&self, at: usize, visit: impl FnOnce(&mut Disk) -> T) -> T {
         visit(&mut self.world.disks[at].borrow_mut())
@@ -63,6 +77,7 @@ fn target(disk: &Disk) -> Target {
     Target {
         path: disk.name.clone(),
         kind: TargetKind::Device,
+        roles: vec![disk.name.clone()],
         size_bytes: disk.model.size_bytes,
         alignment_bytes: 512,
         backing: Backing::Devices,

@@ -33,6 +33,7 @@ struct Simulated {
     disk: Rc<RefCell<Disk>>,
     buffers: Buffers,
     ops: Vec<Op>,
+    writes_through: bool,
     /// Completion time, slot and result.
     pending: BinaryHeap<Reverse<(u64, u32, i32)>>,
 }
@@ -47,7 +48,9 @@ impl Backend for Simulated {
     }
 
     fn queue(&mut self, slot: u32, op: &Op) {
-        let (done_ns, result) = self.disk.borrow_mut().accept(op, self.clock.get());
+        let data = self.buffers.get(slot, if op.kind.carries_data() { op.bytes } else { 0 });
+        let (done_ns, result) =
+            self.disk.borrow_mut().accept(op, data, self.writes_through, self.clock.get());
         self.ops[slot as usize] = *op;
         self.pending.push(Reverse((done_ns, slot, result)));
     }
@@ -137,6 +140,7 @@ impl Site for World {
                 buffers: Buffers::new(job.depth, job.block_bytes as usize)
                     .map_err(|e| Error::Failed(e.to_string()))?,
                 ops: vec![Op::flush(0); job.depth as usize],
+                writes_through: spots[job.spot].access.write_through,
                 pending: BinaryHeap::new(),
             };
             Ok(Some((Worker::new(job, backend, start_ns, false), Wait::No)))

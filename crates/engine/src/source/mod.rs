@@ -24,6 +24,8 @@ const RESEEKS: u32 = 16;
 pub enum Ops {
     /// A stream's mix, without end.
     Pattern(Pattern),
+    /// The same, with the number of operations that are left.
+    Counted(Pattern, u64),
     /// Each block or file once.
     Scan(Scan),
     Tree(TreeOps),
@@ -59,7 +61,7 @@ impl Source {
         match &mut self.ops {
             Ops::Pattern(pattern) => pattern.picker.set_time(elapsed_ns),
             Ops::Tree(tree) => tree.picker.set_time(elapsed_ns),
-            Ops::Scan(_) | Ops::Trace(_) => {}
+            Ops::Counted(..) | Ops::Scan(_) | Ops::Trace(_) => {}
         }
     }
 
@@ -82,6 +84,11 @@ impl Source {
                 None if !reel.has_ended => return Next::Blocked,
                 next => next,
             },
+            (None, Ops::Counted(pattern, left)) => left.checked_sub(1).map(|rest| {
+                *left = rest;
+                pattern.next(op);
+                *op
+            }),
             (None, Ops::Scan(scan)) => scan.next(self.ledger.as_deref()),
             (None, Ops::Pattern(pattern)) => {
                 pattern.next(op);

@@ -2,6 +2,7 @@
 
 mod bars;
 mod curves;
+mod findings;
 mod thin;
 mod timeline;
 
@@ -76,12 +77,13 @@ pub fn of(subject: Subject<'_>) -> Charts {
                 .collect(),
         ),
         Subject::History(history) => overview(curves::trend(history)),
-        Subject::Plan(_) => Charts::default(),
+        Subject::Plan(_) | Subject::Cost(_) => Charts::default(),
     }
 }
 
 fn of_result(outcome: &Outcome) -> Charts {
     let overview = match (&outcome.capacity, &outcome.tables[..]) {
+        _ if outcome.findings.is_some() => findings::charts(outcome),
         (Some(capacity), _) => vec![curves::load(outcome, capacity)],
         (None, []) => bars::runs(&outcome.runs),
         (None, tables) => tables.iter().flat_map(bars::table).take(MAX_OVERVIEWS).collect(),
@@ -97,6 +99,9 @@ fn of_result(outcome: &Outcome) -> Charts {
     };
     let mut runs =
         Vec::from_iter(outcome.runs.iter().enumerate().filter(|(_, run)| has_detail(run)));
+    runs.retain(|(_, run)| {
+        outcome.findings.is_none() || run.intervals.len() > 3 && run.name.starts_with("sustained")
+    });
     runs.sort_by_key(|(_, run)| std::cmp::Reverse(interest(run)));
     runs.truncate(MAX_VIEWS);
     let first = runs.first().map(|(at, _)| *at);

@@ -96,6 +96,9 @@ pub fn conclusion(outcome: &Outcome) -> String {
     sentences.extend(super::pauses::conclusion(&measured));
     sentences.extend(objectives(&measured).filter(|_| outcome.capacity.is_none()));
     match (&outcome.capacity, &outcome.tables[..]) {
+        _ if outcome.findings.is_some() => {
+            sentences.extend(outcome.findings.as_deref().map(super::findings::conclusion))
+        }
         (Some(capacity), _) => sentences.push(capacity_conclusion(outcome, capacity)),
         (None, []) => sentences.push(overview(&measured).unwrap_or_else(|| figures(outcome))),
         (None, tables) => sentences.extend(tables.iter().take(3).map(table_conclusion)),

@@ -183,7 +183,7 @@ pub fn listings(page: &mut Page, outcome: &Outcome, equivalents: fn(&[Test]) -> 
             seed: Some(run.seed).filter(|seed| *seed != 0),
             ..run.test.clone()
         }));
-    if !tests.is_empty() {
+    if !tests.is_empty() && outcome.findings.is_none() {
         listing(
             if outcome.tables.is_empty() {
                 "The workload file"

@@ -3,6 +3,8 @@
 pub mod capture;
 pub mod comparison;
 pub mod conclusion;
+pub mod cost;
+pub mod findings;
 pub mod history;
 pub mod method;
 mod pauses;

@@ -62,6 +62,7 @@ pub fn write(page: &mut Page, document: &PlanDocument) {
             plan.commands.iter().map(|command| format!("$ {}\n", printable(command))),
         ),
     );
+    document.cost.iter().for_each(|cost| super::cost::of_test(page, cost));
     plan.notes.iter().for_each(|note| page.item(Tone::Dim, "Note", note));
 }
 

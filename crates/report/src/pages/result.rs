@@ -17,7 +17,9 @@ pub fn write(page: &mut Page, outcome: &Outcome) {
     let runs: Vec<&Run> = outcome.decisive_runs().collect();
     name(page, outcome);
     page.conclusion(tone(outcome, &runs), &conclusion(outcome));
-    if let Some(capacity) = &outcome.capacity {
+    if let Some(findings) = &outcome.findings {
+        super::findings::write(page, outcome, findings);
+    } else if let Some(capacity) = &outcome.capacity {
         studies::write_curve(page, outcome, capacity);
     } else if outcome.tables.is_empty() && outcome.runs.iter().any(|run| run.duration_s > 0.0) {
         table::write(page, &outcome.runs);
@@ -27,7 +29,7 @@ pub fn write(page: &mut Page, outcome: &Outcome) {
         page.gap();
         studies::write_table(page, table);
     }
-    if outcome.tables.is_empty() {
+    if outcome.tables.is_empty() && outcome.findings.is_none() {
         method::loads(page, outcome);
     }
     if runs.iter().any(|run| !run.checks.is_empty() || !run.objectives.is_empty()) {
@@ -43,6 +45,7 @@ pub fn write(page: &mut Page, outcome: &Outcome) {
 
 fn name(page: &mut Page, outcome: &Outcome) {
     let kind = match (&outcome.capacity, &outcome.tables[..]) {
+        _ if outcome.findings.is_some() => "Storage x-ray",
         (Some(_), _) => "Storage capacity",
         (None, [_, ..]) => "Storage experiment",
         (None, []) => "Storage test",
@@ -74,7 +77,11 @@ fn tone(outcome: &Outcome, runs: &[&Run]) -> Tone {
         }
         Some(Verdict::Fail) => Tone::Red,
         Some(Verdict::Warn) => Tone::Yellow,
-        _ if outcome.status == Status::Interrupted => Tone::Yellow,
+        _ if outcome.status == Status::Interrupted
+            || outcome.findings.iter().flatten().any(|own| own.warns) =>
+        {
+            Tone::Yellow
+        }
         _ => Tone::Green,
     }
 }

@@ -27,7 +27,7 @@ pub fn of(subject: Subject<'_>, strict: bool) -> String {
     let suites = match subject {
         Subject::Result(outcome) => of_result(outcome, strict),
         Subject::Comparison(document) => of_comparison(document, strict),
-        Subject::History(_) | Subject::Plan(_) => Vec::new(),
+        Subject::History(_) | Subject::Plan(_) | Subject::Cost(_) => Vec::new(),
     };
     let count = |suites: &[Suite], end: Option<End>| {
         suites

@@ -27,7 +27,13 @@ pub fn of(page: &Page, style: Style) -> String {
             Block::Conclusion(_, text) => lines.extend(style.paragraph(Tone::Bold, text)),
             Block::Heading(text) => lines.push(style.paint(Tone::Bold, text)),
             Block::Paragraph(tone, text) => lines.extend(style.paragraph(*tone, text)),
-            Block::Items(items) => lines.extend(items.iter().flat_map(|item| style.item(item))),
+            Block::Items(items) => {
+                let width = items
+                    .iter()
+                    .map(|item| item.label.chars().count() + 1)
+                    .fold(LABEL_WIDTH, usize::max);
+                lines.extend(items.iter().flat_map(|item| style.item(item, width)));
+            }
             Block::Grid(grid) => lines.extend(style.grid(grid)),
             Block::Listing(title, listed) => {
                 lines.extend((!title.is_empty()).then(|| style.paint(Tone::Bold, title)));
@@ -59,12 +65,12 @@ impl Style {
         self.wrap(text, 0).iter().map(|line| self.paint(tone, line)).collect()
     }
 
-    fn item(self, item: &Item) -> Vec<String> {
+    fn item(self, item: &Item, width: usize) -> Vec<String> {
         let labels = std::iter::once(item.label.as_str()).chain(std::iter::repeat(""));
         let line = |(label, text): (&str, String)| {
-            format!("{} {text}", self.paint(item.tone, &format!("{label:0$}", LABEL_WIDTH - 1)))
+            format!("{} {text}", self.paint(item.tone, &format!("{label:0$}", width - 1)))
         };
-        labels.zip(self.wrap(&item.text, LABEL_WIDTH)).map(line).collect()
+        labels.zip(self.wrap(&item.text, width)).map(line).collect()
     }
 
     fn grid(self, grid: &Grid) -> Vec<String> {

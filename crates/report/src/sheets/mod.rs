@@ -46,6 +46,7 @@ pub fn of(subject: Subject<'_>) -> Vec<Sheet> {
         Subject::Comparison(document) => vec![studies::comparison(document)],
         Subject::History(history) => vec![studies::history(history)],
         Subject::Plan(_) => Vec::new(),
+        Subject::Cost(quote) => vec![studies::offers(quote)],
     }
 }
 

@@ -50,6 +50,7 @@ pub fn sheets(outcome: &Outcome) -> Vec<Sheet> {
         runs,
         studies::tables(&outcome.tables),
         studies::curve(outcome),
+        studies::findings(outcome),
         each("Streams", streams),
         intervals,
         each("Checks", |key, run| {

@@ -136,3 +136,36 @@ pub fn history(history: &History) -> Sheet {
     };
     Sheet { plots: Vec::from_iter(history.test.as_ref().map(plot)), ..sheet }
 }
+
+pub fn findings(outcome: &Outcome) -> Sheet {
+    let records = outcome.findings.iter().flatten().chain(&outcome.not_found).map(|own| {
+        let shown = own.unit.zip(own.value).map(|(unit, value)| unit.show(value));
+        Record::default()
+            .with("finding", &own.id)
+            .with("found", own.value.is_some())
+            .with("value", own.value)
+            .with("shown", shown)
+            .with("message", &own.message)
+    });
+    Sheet::new("Findings", records)
+}
+
+pub fn offers(quote: &iogauge_core::cost::Quote) -> Sheet {
+    let records = quote.options.iter().map(|offer| {
+        Record::default()
+            .with("provider", &offer.provider)
+            .with("disk", &offer.disk)
+            .with("count", u64::from(offer.count))
+            .with("usd_per_month", offer.usd_per_month)
+            .with("usd_per_month_low", offer.usd_per_month_low)
+            .with("transactions_usd_per_month", offer.transactions_usd_per_month)
+            .with("limit", &offer.limit)
+            .with("size_bytes", offer.size_bytes)
+            .with("iops", offer.iops)
+            .with("bytes_per_s", offer.bytes_per_s)
+            .with("burst_s", offer.burst_s)
+            .with("price_verified", offer.price_verified)
+            .with("prices_date", &quote.prices_date)
+    });
+    Sheet::new("Options", records)
+}

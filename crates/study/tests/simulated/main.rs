@@ -5,6 +5,7 @@ mod capacity;
 mod compare;
 mod fit;
 mod sweep;
+mod xray;
 
 use iogauge_core::result::{Outcome, Run};
 use iogauge_core::runner::{Cancel, Event, Runner};
