@@ -9,6 +9,7 @@ mod inputs;
 mod interrupt;
 mod outputs;
 mod progress;
+mod runners;
 mod session;
 mod store;
 mod traces;

@@ -106,6 +106,9 @@ impl Outputs {
 }
 
 fn equivalents(tests: &[Test]) -> Vec<Listing> {
+    if tests.iter().all(|test| test.app.is_some()) {
+        return Vec::new();
+    }
     let job = export::write(Tool::Fio, tests);
     vec![Listing {
         title: "The same as a fio job".to_owned(),

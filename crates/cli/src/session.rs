@@ -10,7 +10,7 @@ use iogauge_core::result::{FORMAT, Outcome, Run, Status, VERSION};
 use iogauge_core::runner::{Cancel, Event, Plan, PlanDocument, Runner, Sink};
 use iogauge_core::workload::Test;
 use iogauge_core::{Error, Refusal};
-use iogauge_engine::{DiskOptions, DiskRunner, fresh_number};
+use iogauge_engine::{DiskOptions, fresh_number};
 use iogauge_host::{Consent, System};
 use iogauge_report::{Format, Subject};
 
@@ -97,7 +97,7 @@ impl Session {
         })
     }
 
-    pub fn prepare(&mut self, runner: &mut DiskRunner) -> Result<Plan, Error> {
+    pub fn prepare(&mut self, runner: &mut dyn Runner) -> Result<Plan, Error> {
         runner.save_states_in(self.store.state_dir());
         let plan = runner.prepare(&mut self.recorder, &self.cancel)?;
         self.outcome.learn_from(&plan);
@@ -224,7 +224,9 @@ pub fn opening(naming: &Naming, targets: Vec<Target>) -> Outcome {
         started_at: format!("{now:.3}"),
         environment: Environment {
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-            command: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
+            command: std::env::args_os()
+                .map(|word| iogauge_core::text::without_password(&word.to_string_lossy()))
+                .collect(),
             targets,
             ..System::live().environment()
         },

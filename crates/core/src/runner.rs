@@ -17,6 +17,9 @@ pub trait Runner {
     /// Settles sizes and applies the safety rules. Touches nothing.
     fn plan(&mut self, tests: &[Test]) -> Result<Plan, Refusal>;
 
+    /// Names the folder for the state of verified data, once it is known to exist.
+    fn save_states_in(&mut self, _dir: std::path::PathBuf) {}
+
     /// Makes the data that the plan needs, and returns the plan as it then stands.
     fn prepare(&mut self, sink: &mut dyn Sink, cancel: &Cancel) -> Result<Plan, Error>;
 
@@ -103,6 +106,24 @@ pub struct PlannedTarget {
 }
 
 impl Plan {
+    /// Adds the plan of another runner, which may have the same targets.
+    pub fn join(&mut self, other: Plan) {
+        for planned in other.targets {
+            match self.targets.iter_mut().find(|own| own.target.path == planned.target.path) {
+                Some(own) => {
+                    (own.files, own.file_bytes) =
+                        (own.files + planned.files, own.file_bytes + planned.file_bytes)
+                }
+                None => self.targets.push(planned),
+            }
+        }
+        self.buffer_bytes = self.buffer_bytes.max(other.buffer_bytes);
+        self.tests.extend(other.tests);
+        for note in other.notes {
+            self.notes.extend((!self.notes.contains(&note)).then_some(note));
+        }
+    }
+
     /// The shortest and longest time that the tests take, without preparation.
     pub fn time_s(&self) -> (f64, f64) {
         self.tests.iter().fold((0.0, 0.0), |(least, most), test| {

@@ -46,7 +46,8 @@ impl Slo {
         let (path, value) = (text[..at].trim(), &text[at + 1..]);
         let (scope, metric) = split_metric(path)?;
         let (head, last) = scope.rsplit_once('.').unwrap_or(("", scope));
-        let kind = OpKind::ALL.into_iter().find(|kind| kind.name() == last);
+        let kind =
+            OpKind::ALL.into_iter().chain(OpKind::TRANSACTIONS).find(|kind| kind.name() == last);
         let stream = if kind.is_some() { head } else { scope };
         Ok(Slo {
             text: text.to_owned(),
@@ -67,6 +68,11 @@ impl Slo {
     /// The limit, if it is on a latency.
     pub fn limit_ns(&self) -> Option<f64> {
         matches!(self.metric, Metric::Mean | Metric::Percentile(_)).then_some(self.limit)
+    }
+
+    /// Whether counts and sums cannot give its value.
+    pub(crate) fn needs_samples(&self) -> bool {
+        matches!(self.metric, Metric::Percentile(_) | Metric::Throughput)
     }
 
     pub(crate) fn set_at(self, place: Place) -> Self {

@@ -19,7 +19,7 @@ mod stage;
 mod verify;
 mod worker;
 
-pub use disk::{Cleaned, DiskOptions, DiskRunner, Fit, Recheck, clean};
+pub use disk::{Cleaned, DiskOptions, DiskRunner, Fit, Folders, Recheck, clean};
 
 /// Scrambles a number, one to one. Related inputs give unrelated outputs.
 #[inline(always)]

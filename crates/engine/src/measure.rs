@@ -181,7 +181,7 @@ impl<'a> Supervisor<'a> {
         let ticks = std::mem::take(&mut self.ticks);
         self.sampled = (now_ns, totals);
         self.publish(
-            Sample { start_ns, duration_ns, warmup, lanes, ticks, iops_range: None, usage },
+            Sample { start_ns, duration_ns, warmup, lanes, ticks, usage, ..Sample::default() },
             ends_phase,
         );
     }

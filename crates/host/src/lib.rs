@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 pub use guard::{Consent, Hold, authorize_writes, reclaim};
 use iogauge_core::environment::Target;
-pub use os::{Meter, Pages, System, ThreadClock, file, layout, process, trace};
+pub use os::{Meter, Pages, System, ThreadClock, child, file, layout, process, trace};
 
 /// What a path names, whatever the alias.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,4 +53,25 @@ pub struct Access {
     pub write_through: bool,
     /// Creates the file, and fails if the name is taken.
     pub create: bool,
+}
+
+/// What a process used, as far as the system tells.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Used {
+    pub cpu_ns: Option<f64>,
+    pub switches: Option<f64>,
+    pub read_bytes: Option<f64>,
+    pub write_bytes: Option<f64>,
+    pub major_faults: Option<f64>,
+}
+
+/// The end of what a program wrote to a log, as one line.
+pub fn last_words(mut log: &std::fs::File) -> String {
+    use std::io::{Read, Seek, SeekFrom};
+    let mut last = Vec::new();
+    let _ = log
+        .seek(SeekFrom::End(-400))
+        .or_else(|_| log.seek(SeekFrom::Start(0)))
+        .and_then(|_| log.read_to_end(&mut last));
+    Vec::from_iter(String::from_utf8_lossy(&last).split_whitespace()).join(" ")
 }

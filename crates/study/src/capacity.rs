@@ -1,6 +1,6 @@
 //! Finds the highest offered rate that meets the objectives without a growing backlog.
 
-use iogauge_core::result::{Capacity, Point, Run};
+use iogauge_core::result::{Capacity, Point, Resource, Run};
 use iogauge_core::workload::{OpKind, Stream, Test};
 use iogauge_core::{Error, Refusal};
 
@@ -27,6 +27,8 @@ pub struct Search {
     probe_s: f64,
     left_s: f64,
     points: Vec<(f64, Point)>,
+    /// What an application ran out of, at the scales that were too high.
+    bottlenecks: Vec<(f64, Resource)>,
     /// The highest scale that passed, and the lowest that cannot.
     bracket: (f64, f64),
 }
@@ -57,7 +59,7 @@ impl Search {
             ));
         }
         let has_rates = test.streams.iter().any(|stream| stream.rate_iops.is_some());
-        if !has_rates && !test.streams.iter().any(is_flat_out) {
+        if test.app.is_none() && !has_rates && !test.streams.iter().any(is_flat_out) {
             return Err(Refusal::new(
                 "no stream has a rate that could be searched",
                 "replace `think` with a `rate`",
@@ -90,8 +92,12 @@ impl Search {
         test.warmup_s = Some(warmup_s.unwrap_or(probe_s / 5.0));
         let paced = || test.streams.iter().filter(|stream| stream.rate_iops.is_some());
         let (users, whole_users) = (
-            paced().map(|stream| f64::from(stream.users)).reduce(f64::max),
-            test.describes_users(),
+            paced()
+                .map(|stream| stream.users)
+                .chain(test.app.as_ref().map(|app| app.users.unwrap_or(1)))
+                .max()
+                .map(f64::from),
+            test.describes_users() || test.app.is_some(),
         );
         Search {
             base: test,
@@ -100,6 +106,7 @@ impl Search {
             probe_s,
             left_s: budget_s,
             points: Vec::new(),
+            bottlenecks: Vec::new(),
             bracket: (0.0, f64::INFINITY),
         }
     }
@@ -111,7 +118,11 @@ impl Search {
             self.probe(scale, 1.0, trial)?;
             let (low, high) = self.bracket;
             scale = self.allowed(match (low > 0.0, high.is_finite()) {
-                (true, true) => (low * high).sqrt(),
+                (true, true) => (low * high)
+                    .sqrt()
+                    .max(low + self.users.filter(|_| self.whole_users).map_or(0.0, f64::recip)),
+                // Each user of an application is a thread, and a process or a connection.
+                (true, false) if self.base.app.is_some() => low * 3.0,
                 (true, false) => low * 8.0,
                 // Storage that fell behind has shown its limit, and the answer is often just below.
                 (false, _) => high * if self.points.len() == 1 { 0.85 } else { 0.3 },
@@ -186,7 +197,12 @@ impl Search {
     /// The nearest scale that can be run and measured.
     fn allowed(&self, scale: f64) -> f64 {
         match self.users.filter(|_| self.whole_users) {
-            Some(users) => (scale * users + 1e-6).floor().clamp(1.0, 1e7) / users,
+            Some(users) => {
+                (scale * users + 1e-6).floor().clamp(
+                    1.0,
+                    self.base.app.as_ref().map_or(1e7, |app| app.kind.most_users().into()),
+                ) / users
+            }
             None => scale.clamp(
                 (5.0 / self.probe_s / self.offered_iops()).min(1.0),
                 (RATE_LIMITS.1 / self.offered_iops()).max(1.0),
@@ -220,6 +236,10 @@ impl Search {
                 stream.users
             };
         }
+        let users = test
+            .app
+            .as_mut()
+            .map(|app| *app.users.insert((self.users.unwrap_or(1.0) * scale).round() as u32));
         let (at, run) = self.timed(test, lengths, trial)?;
         let (missed, latency) = (shortfall(&run), &run.ops.felt().1.latency_ns);
         if missed.is_none() {
@@ -232,9 +252,13 @@ impl Search {
                 self.bracket.1.min(if carried > self.bracket.0 { carried } else { scale });
         }
         let passed = missed.is_none();
-        let (offered_iops, p99_ns) = (self.offered_iops() * scale, latency.p99.map(|ns| ns as f64));
+        let (offered_iops, p99_ns) = (
+            users.and(run.ops.total.iops).unwrap_or(self.offered_iops() * scale),
+            latency.p99.map(|ns| ns as f64),
+        );
         let point = Point {
             run: at,
+            users,
             offered_iops,
             iops: run.ops.total.iops,
             mean_ns: latency.mean,
@@ -242,6 +266,8 @@ impl Search {
             confirms: lengths > 1.0,
             missed,
         };
+        self.bottlenecks
+            .extend(run.bottleneck.filter(|_| !passed).map(|resource| (scale, resource)));
         self.points.push((scale, point));
         Ok(passed)
     }
@@ -269,6 +295,7 @@ impl Search {
                 .map(|users| answer.map_or(0, |(scale, _)| (scale * users + 1e-6) as u64)),
             confirmed: answer.is_some_and(|(_, point)| point.confirms),
             limit: points.iter().filter(above).find_map(|(_, point)| point.missed.clone()),
+            bottleneck: self.bottlenecks.iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|own| own.1),
             knee_iops: knee.filter(|_| points.len() >= 3).and_then(|point| point.iops),
             curve: points.into_iter().map(|(_, point)| point).collect(),
         }
@@ -304,7 +331,11 @@ fn shortfall(run: &Run) -> Option<String> {
     let is_growing = seconds.len() >= 3
         && grows(0, seconds.len() / 2)
         && grows(seconds.len() / 2, seconds.len() - 1);
-    if is_growing || completed_shares(run).any(|share| share < 0.97) {
+    if run.test.app.is_some() && run.ops.errors > 0 {
+        return Some("some attempts fail".to_owned());
+    }
+    // An application's users wait for their answers, so it has no backlog.
+    if (is_growing && run.test.app.is_none()) || completed_shares(run).any(|share| share < 0.97) {
         return Some("the backlog grows".to_owned());
     }
     run.objectives

@@ -75,7 +75,10 @@ pub fn compare(
     }
     let samples = |old: &[&Run], new: &[&Run]| {
         Vec::from_iter(
-            Metric::ALL.into_iter().filter_map(|m| Some((m, m.sample(old)?, m.sample(new)?))),
+            Metric::ALL
+                .into_iter()
+                .filter(|m| *m != Metric::Iops || !counts_differently(old[0], new[0]))
+                .filter_map(|m| Some((m, m.sample(old)?, m.sample(new)?))),
         )
     };
     // Throughput rises and falls with IOPS, so it is no question of its own.
@@ -127,6 +130,12 @@ pub fn compare(
         document.notes.extend(doubts(side, outcomes, groups));
     }
     Ok(document)
+}
+
+/// HammerDB's TPM is the server's own counter, so only its NOPM compares with ours.
+fn counts_differently(old: &Run, new: &Run) -> bool {
+    let kind = |run: &Run| run.test.app.as_ref().map(|app| app.kind);
+    kind(old) != kind(new)
 }
 
 /// Any harm counts; equivalence needs them all.

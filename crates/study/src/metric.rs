@@ -12,18 +12,28 @@ pub enum Metric {
     P99,
     P99_9,
     Cpu,
+    Nopm,
 }
 
 impl Metric {
-    pub const ALL: [Metric; 7] =
-        [Self::Iops, Self::Throughput, Self::Mean, Self::P50, Self::P99, Self::P99_9, Self::Cpu];
+    pub const ALL: [Metric; 8] = [
+        Self::Iops,
+        Self::Throughput,
+        Self::Mean,
+        Self::P50,
+        Self::P99,
+        Self::P99_9,
+        Self::Cpu,
+        Self::Nopm,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["iops", "throughput", "mean", "p50", "p99", "p99_9", "cpu_ns_per_op"][self as usize]
+        ["iops", "throughput", "mean", "p50", "p99", "p99_9", "cpu_ns_per_op", "nopm"]
+            [self as usize]
     }
 
     pub(crate) fn is_rate(self) -> bool {
-        matches!(self, Self::Iops | Self::Throughput)
+        matches!(self, Self::Iops | Self::Throughput | Self::Nopm)
     }
 
     pub(crate) fn of(self, run: &Run) -> Option<f64> {
@@ -36,6 +46,7 @@ impl Metric {
             Self::P99 => latency.p99.map(|ns| ns as f64),
             Self::P99_9 => latency.p99_9.filter(|_| latency.supports(99.9)).map(|ns| ns as f64),
             Self::Cpu => run.cpu_ns_per_op,
+            Self::Nopm => run.db.as_ref().and_then(|db| db.nopm),
         };
         value.filter(|value| *value > 0.0)
     }

@@ -145,6 +145,7 @@ impl Pivot {
             name,
             axes,
             metric: metric.name().into(),
+            of_app: cells.iter().any(|(_, runs)| runs[0].test.app.is_some()),
             margin_pct,
             rows,
             best: best.map(|best| best.0),
@@ -228,7 +229,9 @@ fn suitable_metric(runs: &[&Run]) -> Metric {
     let sizes = |run: &&Run| {
         run.test.streams.iter().flat_map(|stream| stream.block_sizes()).collect::<BTreeSet<_>>()
     };
-    if runs.iter().all(|run| run.test.streams.iter().all(|stream| stream.is_paced())) {
+    if runs.iter().all(|run| {
+        run.test.app.is_none() && run.test.streams.iter().all(|stream| stream.is_paced())
+    }) {
         Metric::Mean
     } else if runs.iter().map(sizes).collect::<BTreeSet<_>>().len() > 1 {
         Metric::Throughput

@@ -2,6 +2,7 @@
 
 pub mod capture;
 mod cases;
+mod database;
 pub mod memory;
 mod reports;
 
@@ -33,7 +34,7 @@ pub struct Options {
     /// Measured seconds in each run
     #[arg(long, default_value_t = 2)]
     seconds: u32,
-    /// Only the cases whose name contains this; also memory, reports, view, parsing and tracing
+    /// Only the cases whose name contains this; also memory, reports, view, parsing, tracing, database and hosts
     #[arg(long, default_value = "")]
     only: String,
 }
@@ -46,6 +47,7 @@ const OTHERS: &[(&str, Measure)] = &[
     ("view", reports::live_view),
     ("parsing", capture::parsing),
     ("tracing", capture::overhead),
+    ("database", database::report),
 ];
 
 /// Both tools, and a folder for their files.

@@ -45,6 +45,15 @@ pub struct Run {
     /// Gives a role in the workload its own target
     #[arg(long, value_name = "ROLE=PATH", value_parser = pair)]
     pub bind: Vec<(String, String)>,
+    /// Tests this PostgreSQL server instead of a private one. The PG variables fill in the rest
+    #[arg(long, value_name = "URL")]
+    pub url: Option<String>,
+    /// Lets the commands in a workload or experiment file run
+    #[arg(long)]
+    pub allow_commands: bool,
+    /// A command to time again and again, instead of a workload
+    #[arg(id = "words", last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
     #[command(flatten)]
     pub keys: KeyFlags<AllKeys>,
     #[command(flatten)]
@@ -59,9 +68,6 @@ pub struct Sweep {
     /// Goes on with the unfinished sweep of the same command
     #[arg(long, value_name = "RESULT", num_args = 0..=1, default_missing_value = "latest")]
     pub resume: Option<String>,
-    /// Lets the experiment file's set-up and tear-down commands run
-    #[arg(long)]
-    pub allow_commands: bool,
     #[command(flatten)]
     pub table: Tabling,
     #[command(flatten)]

@@ -6,7 +6,7 @@ use iogauge_core::Error;
 use iogauge_core::result::Status;
 use iogauge_core::runner::{PlanDocument, Runner};
 use iogauge_core::workload::Test;
-use iogauge_engine::{DiskOptions, DiskRunner, Fit};
+use iogauge_engine::{DiskOptions, Fit};
 use iogauge_study::Search;
 
 use crate::Exit;
@@ -32,7 +32,7 @@ pub fn capacity(args: &Capacity) -> Result<Exit, Error> {
         ..run.disk_options()
     };
     let outputs = measuring.outputs(&options, run.workload.as_slice())?;
-    let mut runner = DiskRunner::new(options);
+    let mut runner = run.runner(options);
     let mut plan = runner.plan(&[test])?;
     plan.notes.extend(notes);
     if measuring.dry_run {
@@ -46,20 +46,26 @@ pub fn capacity(args: &Capacity) -> Result<Exit, Error> {
     outcome.learn_from(&plan);
     let mut session =
         Session::open(measuring, outputs, outcome, Progress::new(0, (0.0, budget_s)))?;
-    let ended = session.prepare(&mut runner).and_then(|plan| {
+    let ended = session.prepare(runner.as_mut()).and_then(|plan| {
         let Some(test) = plan.tests.into_iter().next() else { return Ok(()) };
         // A workload's own times are for a run. Only flags set those of a probe.
         let (probe_s, warmup_s) = (
             test.duration_s.filter(|_| overrides.has("duration")),
             test.warmup_s.filter(|_| overrides.has("warmup")),
         );
+        // A database is also checked after each probe.
+        let share = if test.app.as_ref().is_some_and(|app| app.kind.is_database()) {
+            0.7
+        } else {
+            SEARCHING
+        };
         let mut search = Search::new(
             test,
-            (budget_s - start.elapsed().as_secs_f64()) * SEARCHING,
+            (budget_s - start.elapsed().as_secs_f64()) * share,
             probe_s,
             warmup_s,
         );
-        let searched = search.run(&mut |test: &Test| trial(&mut session, &mut runner, test));
+        let searched = search.run(&mut |test: &Test| trial(&mut session, runner.as_mut(), test));
         session.outcome.capacity = Some(search.capacity());
         searched
     });
@@ -68,7 +74,7 @@ pub fn capacity(args: &Capacity) -> Result<Exit, Error> {
 
 fn trial(
     session: &mut Session,
-    runner: &mut DiskRunner,
+    runner: &mut dyn Runner,
     test: &Test,
 ) -> Result<(usize, iogauge_core::result::Run), Error> {
     let (at, offered) = (
@@ -80,7 +86,9 @@ fn trial(
         runner,
         test,
         at as u32,
-        Labels::from([("offered-iops".to_owned(), offered)]),
+        Labels::from([test.app.as_ref().map_or(("offered-iops".to_owned(), offered), |app| {
+            ("users".to_owned(), app.users.unwrap_or(1).to_string())
+        })]),
     )?;
     match run.status {
         Status::Complete => Ok((at, run.clone())),

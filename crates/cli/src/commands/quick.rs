@@ -53,5 +53,11 @@ pub fn quick(args: &Quick) -> Result<Exit, Error> {
     options.fit = fits.then_some(Fit { prepare_s: budget_s * PREPARING });
     let mut outputs = args.measuring.outputs(&options, &[])?;
     outputs.saves_page = true;
-    measure(&tests, options, outputs, Vec::from_iter(note), &args.measuring)
+    measure(
+        &tests,
+        &mut iogauge_engine::DiskRunner::new(options),
+        outputs,
+        Vec::from_iter(note),
+        &args.measuring,
+    )
 }

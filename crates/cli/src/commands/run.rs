@@ -1,13 +1,14 @@
 //! `iogauge run`, and what the other measuring commands share with it.
 
 use crate::inputs;
+use crate::runners::Local;
 use iogauge_formats::workloads::Loaded;
 
 use iogauge_core::result::Status;
 use iogauge_core::runner::Runner;
 use iogauge_core::workload::{Experiment, Overrides, Test, Workload};
-use iogauge_core::{Error, Refusal};
-use iogauge_engine::{DiskOptions, DiskRunner};
+use iogauge_core::{Error, Place, Refusal};
+use iogauge_engine::DiskOptions;
 
 use crate::Exit;
 use crate::args::{Measuring, Run};
@@ -21,6 +22,7 @@ impl Run {
     pub fn overrides(&self) -> Result<Overrides, Refusal> {
         let mut overrides = self.keys.overrides()?;
         overrides.only.clone_from(&self.tests);
+        overrides.command.clone_from(&self.command);
         self.set.iter().try_for_each(|assignment| overrides.set(assignment))?;
         Ok(overrides)
     }
@@ -65,7 +67,31 @@ impl Run {
                 "run it with `iogauge sweep`",
             ));
         }
-        Ok((workload.tests(&self.overrides()?)?, notes))
+        let tests = workload.tests(&self.overrides()?)?;
+        self.check_commands(tests.iter()).map(|()| (tests, notes))
+    }
+
+    pub fn check_commands<'a>(
+        &self,
+        mut tests: impl Iterator<Item = &'a Test>,
+    ) -> Result<(), Refusal> {
+        let in_file = tests.find_map(|test| {
+            test.origins.of("command").filter(|place| matches!(place, Place::File { .. }))
+        });
+        match in_file
+            .filter(|_| !self.allow_commands && !self.measuring.dry_run && self.command.is_empty())
+        {
+            Some(place) => Err(Refusal::new(
+                "the workload file would run a command",
+                "add --allow-commands if you trust it",
+            )
+            .at(place)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn runner(&self, options: DiskOptions) -> Box<dyn Runner> {
+        Box::new(Local::new(options, self.url.clone()))
     }
 
     pub fn disk_options(&self) -> DiskOptions {
@@ -77,13 +103,13 @@ impl Run {
 pub fn run(args: &Run) -> Result<Exit, Error> {
     let ((tests, notes), options) = (args.tests()?, args.disk_options());
     let outputs = args.measuring.outputs(&options, args.workload.as_slice())?;
-    measure(&tests, options, outputs, notes, &args.measuring)
+    measure(&tests, args.runner(options).as_mut(), outputs, notes, &args.measuring)
 }
 
 /// Runs each test as often as it says.
 pub fn measure(
     tests: &[Test],
-    options: DiskOptions,
+    runner: &mut dyn Runner,
     outputs: Outputs,
     notes: Vec<String>,
     args: &Measuring,
@@ -97,7 +123,6 @@ pub fn measure(
         .into());
     }
 
-    let mut runner = DiskRunner::new(options);
     let mut plan = runner.plan(tests)?;
     plan.notes.extend(notes);
     if args.dry_run {
@@ -107,12 +132,12 @@ pub fn measure(
     outcome.learn_from(&plan);
     let mut session =
         Session::open(args, outputs, outcome, Progress::new(runs as usize, plan.time_s()))?;
-    let ended = run_rounds(&mut session, &mut runner);
+    let ended = run_rounds(&mut session, runner);
     session.close(ended, |sink| runner.teardown(sink))
 }
 
 /// Repeats go round by round, so that a drifting disk affects all tests alike.
-fn run_rounds(session: &mut Session, runner: &mut DiskRunner) -> Result<(), Error> {
+fn run_rounds(session: &mut Session, runner: &mut dyn Runner) -> Result<(), Error> {
     let tests = session.prepare(runner)?.tests;
     for round in 0..tests.iter().map(|test| test.repeat).max().unwrap_or(0) {
         for test in tests.iter().filter(|test| round < test.repeat) {

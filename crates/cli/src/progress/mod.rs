@@ -150,11 +150,14 @@ impl Progress {
         self.pass_time(sample.warmup, duration_s);
         let (iops, mean_ns) = (total.ops as f64 / duration_s, total.latency.mean_ns());
         self.view.figures = [
-            format!(
-                "{} IOPS, {}",
-                show_number(iops),
-                show_throughput(total.bytes as f64 / duration_s)
-            ),
+            match self.evidence.as_ref().and_then(|evidence| evidence.setup.test.app.as_ref()) {
+                Some(app) => format!("{} {}s a second", show_number(iops), app.noun()),
+                None => format!(
+                    "{} IOPS, {}",
+                    show_number(iops),
+                    show_throughput(total.bytes as f64 / duration_s)
+                ),
+            },
             mean_ns.zip(total.latency.max_ns()).map_or(
                 "no operation completed".to_owned(),
                 |(mean, max)| {

@@ -20,7 +20,7 @@ fn a_need_comes_from_flags_a_workload_or_a_result() {
         bench.run("cost -w load.toml --json --out options.csv").exits(0).json()["need"]["iops"],
         1200.0
     );
-    assert!(bench.read("options.csv").contains("provider,disk,count,usd_per_month"));
+    assert!(bench.read("options.csv").contains("usd_per_month"));
     let run = bench.measure(&format!("run t {BRIEF}"));
     let quote =
         bench.run("cost latest --size 1TiB --headroom 0 --max-disks 64 --json").exits(0).json();

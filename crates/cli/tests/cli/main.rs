@@ -3,7 +3,9 @@
 
 mod capture_files;
 mod capture_live;
+mod commands;
 mod cost;
+mod databases;
 mod devices;
 mod events;
 mod fio_judge;

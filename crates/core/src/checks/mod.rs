@@ -3,6 +3,7 @@
 //! A check that does not apply to a run is left out. One that applies but lacks its evidence
 //! says `unknown`, never `pass`.
 
+pub(crate) mod app;
 mod device;
 mod generator;
 mod integrity;
@@ -46,7 +47,8 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Check> {
         }
         worst(id, findings)
     };
-    CHECKS.into_iter().filter_map(check).collect()
+    let judges: &[_] = if evidence.setup.test.app.is_some() { &app::CHECKS } else { &CHECKS };
+    evidence.ending.checks.iter().cloned().chain(judges.iter().copied().filter_map(check)).collect()
 }
 
 pub(crate) fn early(evidence: &Evidence) -> Vec<Check> {
@@ -54,6 +56,7 @@ pub(crate) fn early(evidence: &Evidence) -> Vec<Check> {
     // Buffered writes reach the device by the final flush at the latest.
     let lags = evidence.setup.test.streams.iter().any(|stream| stream.buffered && stream.writes());
     let is_due = |(id, _): &(&str, Judge)| match *id {
+        _ if evidence.setup.test.app.is_some() => false,
         "stalls" => true,
         "integrity" | "steady" | "steady-state" => false,
         "reached-device" if lags => false,

@@ -3,11 +3,13 @@
 //! Evidence is a [`Setup`], a sequence of [`Sample`]s and an [`Ending`]. A journal holds the same
 //! three, so a killed run is rebuilt by the code that builds a live one.
 
+mod app;
 mod sample;
 mod tally;
 
 use serde::{Deserialize, Serialize};
 
+pub use app::{Gauge, Gauges, Server};
 pub use sample::{CoreTime, DeviceCounts, Sample, Usage};
 pub use tally::{Counts, Pause, Tally};
 
@@ -43,6 +45,9 @@ pub struct Setup {
     pub virtual_machine: Option<bool>,
     pub targets: Vec<Target>,
     pub lanes: Vec<Lane>,
+    pub server: Option<Server>,
+    /// The CPUs that an application's processes may use.
+    pub cpus: Option<u32>,
 }
 
 impl Setup {
@@ -69,6 +74,8 @@ pub struct Ending {
     /// The same for each stream; empty if it is not known.
     pub distinct_bytes_by_stream: Vec<Option<u64>>,
     pub integrity: Option<Integrity>,
+    /// What an application found in its own data, and of its own failures.
+    pub checks: Vec<Check>,
 }
 
 /// A run's record. Its size does not grow with the length of the run.
@@ -114,6 +121,11 @@ impl Evidence {
         }
         self.measured.merge(sample);
         self.measured.ticks.clear();
+    }
+
+    /// All that was counted after the warm-up.
+    pub fn totals(&self) -> Tally {
+        self.tally(|_| true)
     }
 
     /// The measured tallies of the lanes that `wanted` picks, as one.

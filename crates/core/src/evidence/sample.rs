@@ -17,6 +17,8 @@ pub struct DeviceCounts {
     pub write_bytes: u64,
     /// Time with a request in flight; null for NFS.
     pub busy_ns: Option<u64>,
+    /// The time that all reads and writes took, added up.
+    pub wait_ns: Option<u64>,
 }
 
 /// How one core spent its time, in the system's ticks.
@@ -67,6 +69,7 @@ impl Usage {
                 write_ops: op(a.write_ops, b.write_ops),
                 write_bytes: op(a.write_bytes, b.write_bytes),
                 busy_ns: both(a.busy_ns, b.busy_ns),
+                wait_ns: both(a.wait_ns, b.wait_ns),
             };
             Some((name.clone(), counts))
         };
@@ -106,6 +109,8 @@ pub struct Sample {
     /// The IOPS of the slowest and fastest second, once seconds have been joined.
     pub iops_range: Option<(f64, f64)>,
     pub usage: Usage,
+    #[serde(skip_serializing_if = "super::Gauges::is_empty")]
+    pub gauges: super::Gauges,
 }
 
 impl Sample {
@@ -125,6 +130,7 @@ impl Sample {
             lane.merge(more);
         }
         self.ticks.extend(&next.ticks);
+        self.gauges.merge(&next.gauges);
     }
 
     fn range(&self) -> (f64, f64) {

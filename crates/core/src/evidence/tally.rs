@@ -100,9 +100,9 @@ impl Tally {
         self.kinds.get(&kind).cloned().unwrap_or_default()
     }
 
-    /// Reads and writes together.
+    /// Reads and writes together; or else the transactions.
     pub fn total(&self) -> Counts {
-        self.sum(OpKind::moves_data)
+        self.sum(OpKind::is_in_total)
     }
 
     pub fn sum(&self, wanted: impl Fn(OpKind) -> bool) -> Counts {

@@ -17,7 +17,9 @@ impl Evidence {
         let (all, usage) = (self.tally(|_| true), &self.measured.usage);
         let duration_s = self.duration_s();
         let ops = all.sum(OpKind::is_scheduled).ops;
-        let cpu_ns = usage.process_cpu_ns.filter(|_| ops > 0);
+        let task_ns = self.measured.gauges.get(crate::evidence::Gauge::CpuNs).map(|ns| ns as u64);
+        let cpu_ns = if self.setup.test.app.is_some() { task_ns } else { usage.process_cpu_ns }
+            .filter(|_| ops > 0);
         Run {
             name: self.setup.test.name.clone(),
             status: self.ending.status,
@@ -41,6 +43,9 @@ impl Evidence {
             streams: self.streams(),
             targets: self.targets(),
             stalls: checks::stalls(&self),
+            db: self.db(&all),
+            task: self.task(&all),
+            bottleneck: checks::app::bottleneck(&self).0,
             checks: checks::all(&self),
             objectives: self.setup.test.slo.iter().map(|slo| self.judge(slo)).collect(),
             integrity: self.ending.integrity,
@@ -102,6 +107,10 @@ impl Evidence {
             slo.stream()
                 .is_none_or(|name| self.setup.stream_of(lane).is_some_and(|s| s.name == name))
         });
+        let tally = slo
+            .stream()
+            .filter(|_| self.setup.server.is_some())
+            .map_or(tally, |part| self.server_tally(part));
         let value = slo.measure(&tally, self.duration_s());
         Objective {
             slo: slo.to_string(),

@@ -111,7 +111,7 @@ impl Stats {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Breakdown {
-    /// Reads plus writes.
+    /// Reads plus writes; in an application test, the transactions or executions.
     pub total: Stats,
     pub read: Stats,
     pub write: Stats,
@@ -198,6 +198,9 @@ pub struct Interval {
     pub ops: Breakdown,
     /// The IOPS of the slowest and fastest second, in an interval of several.
     pub iops_range: Option<(f64, f64)>,
+    /// Those that a database started in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoints: Option<f64>,
     pub cpu: Cpu,
     /// The devices' own counters, by name.
     pub devices: BTreeMap<String, DeviceCounts>,
@@ -212,6 +215,7 @@ impl Interval {
             warmup: sample.warmup,
             ops: Breakdown::of(&sample.tally(), duration_s, Detail::Coarse),
             iops_range: sample.iops_range,
+            checkpoints: sample.gauges.get(crate::evidence::Gauge::Checkpoints),
             cpu: Cpu::of(&sample.usage, sample.duration_ns),
             devices: sample.usage.devices.clone(),
         }

@@ -1,5 +1,6 @@
 //! The result document. Field names are a public interface: add to them, never change them.
 
+mod app;
 mod assess;
 mod events;
 mod figures;
@@ -15,6 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use crate::checks::reported::{DiskCounts, Reported};
+pub use app::{Db, Resource, Task};
 pub use events::{ClusterGroup, GroupState, OutsideEvent};
 pub use figures::{Breakdown, Cpu, Interval, Spread, Stats, supports_percentile};
 pub use findings::{Curve, Finding, MAIN_PROBE, Unit};
@@ -201,6 +203,15 @@ pub struct Run {
     pub stalls: Vec<Stall>,
     /// Null unless a stream verifies.
     pub integrity: Option<Integrity>,
+    /// In a database test.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub db: Option<Db>,
+    /// In the test of a command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
+    /// What held an application back, if anything was shown to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bottleneck: Option<Resource>,
     pub checks: Vec<Check>,
     pub objectives: Vec<Objective>,
     pub intervals: Vec<Interval>,

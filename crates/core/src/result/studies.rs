@@ -124,6 +124,8 @@ pub struct Table {
     pub axes: Vec<String>,
     /// What the rows are compared on.
     pub metric: String,
+    /// Whether `iops` stands for an application's transactions or executions.
+    pub of_app: bool,
     pub margin_pct: f64,
     /// The first that has figures is the baseline.
     pub rows: Vec<Row>,
@@ -171,6 +173,8 @@ pub struct Capacity {
     pub confirmed: bool,
     /// What went wrong at the next higher load; null if no load was too high.
     pub limit: Option<String>,
+    /// What an application ran out of there.
+    pub bottleneck: Option<super::Resource>,
     /// Where IOPS divided by mean latency peaks.
     pub knee_iops: Option<f64>,
     /// By rising load.
@@ -182,8 +186,10 @@ pub struct Capacity {
 pub struct Point {
     /// The index of its run.
     pub run: usize,
-    /// The sum of the paced streams' rates.
+    /// The sum of the paced streams' rates. Of an application, what it achieved.
     pub offered_iops: f64,
+    /// Of an application.
+    pub users: Option<u32>,
     pub iops: Option<f64>,
     pub mean_ns: Option<f64>,
     pub p99_ns: Option<f64>,

@@ -85,7 +85,10 @@ impl Stream {
 impl Test {
     pub fn describe(&self) -> String {
         match &self.streams[..] {
-            [] => "a load that is not stated".to_owned(),
+            [] => self
+                .app
+                .as_ref()
+                .map_or("a load that is not stated".to_owned(), super::App::describe),
             [stream] => stream.describe(),
             streams => format!("{} at once", counted(streams.len() as u64, "stream")),
         }
@@ -105,6 +108,9 @@ impl Test {
 
     /// A name for a test that was given none: `random-read-4KiB-depth16`.
     pub fn default_name(&self) -> String {
+        if let Some(app) = &self.app {
+            return app.kind.name().to_owned();
+        }
         let [stream] = self.streams.as_slice() else {
             let names: Vec<_> = self.streams.iter().map(|stream| stream.name.as_str()).collect();
             return names.join("+");

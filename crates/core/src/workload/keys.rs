@@ -1,6 +1,7 @@
 //! The vocabulary. Each key is defined once, here, for files, flags, `--set` and the reference.
 
 use super::draft::Draft;
+use super::{App, AppKind};
 use super::{EngineKind, OnError, Poll, Test, mix, values};
 use crate::Refusal;
 use crate::text::nearest;
@@ -93,6 +94,7 @@ const OPS: &str = "Operations";
 const LOAD: &str = "Load";
 const DATA: &str = "Data";
 const PATH: &str = "I/O path";
+const APP: &str = "Applications";
 const TIME: &str = "Timing and objectives";
 
 use Form::{Many, One, Switch};
@@ -132,7 +134,7 @@ pub static KEYS: &[Key] = &[
     key!(LOAD, "arrival", One("KIND"), Stream, |d, v| d.stream.poisson = values::choice(v, &[("uniform", false), ("poisson", true)])?,
         "How paced operations are spaced: uniform or poisson. Default: uniform"),
     key!(LOAD, "users", One("N"), Stream, |d, v| d.stream.users = values::count(v, "users", 10_000_000)?,
-        "Multiplies the rate of paced streams. Default: 1"),
+        "Multiplies the rate of paced streams; the sessions of a database; the copies of a command. Default: 1"),
     key!(LOAD, "follow", One("STREAM[.OP]"), Stream, |d, v| d.follow = values::optional(v, values::name)?,
         "Takes the pace from what another stream completes, in place of a rate: data.write"),
     key!(LOAD, "follow-ratio", One("N"), Stream, |d, v| d.follow_ratio = Some(values::within(v, "follow-ratio", 1e-6, 1e6)?),
@@ -140,7 +142,7 @@ pub static KEYS: &[Key] = &[
     key!(LOAD, "burst", One("N"), Stream, |d, v| d.stream.burst = values::optional(v, |v| values::count(v, "burst", 1_000_000))?,
         "With a rate, operations that are due together. With think, operations between pauses. Default: none"),
     key!(LOAD, "think", One("TIME"), Stream, |d, v| d.stream.think_s = values::optional(v, parse_seconds)?.filter(|s| *s > 0.0),
-        "An unpaced stream's pause after each operation, in each slot; or after each burst. Default: none"),
+        "An unpaced stream's pause after each operation, in each slot, or after each burst; a user's pause. Default: none"),
 
     key!(LOAD, "speed", One("FACTOR"), Stream, |d, v| d.speed = Some(values::speed(v)?),
         "Replays a trace this many times as fast, or flat out with `max`. Default: 1"),
@@ -175,6 +177,17 @@ pub static KEYS: &[Key] = &[
         "auto, io_uring, aio, threads, or null (no target: the tool's own ceiling). Default: auto"),
     key!(PATH, "poll", One("WHAT"), Test, |t, v| t.poll = values::choice(v, &[("off", Poll::Off), ("spin", Poll::Spin), ("submit", Poll::Submit), ("device", Poll::Device)])?,
         "io_uring polling: off, spin (on completions), submit (by a kernel thread) or device. Default: off"),
+
+    key!(APP, "app", One("NAME"), Test, |t, v| t.app_mut().kind = values::choice(v, &[("orders", AppKind::Orders), ("mailbox", AppKind::Mailbox)])?,
+        "Tests PostgreSQL instead of streams: orders or mailbox. Takes `users`, `think` and, for mailbox, `size`"),
+    key!(APP, "warehouses", One("N"), Test, |t, v| t.app_mut().warehouses = Some(values::count(v, "warehouses", 100_000)?),
+        "The size of orders, at about 100 MB each. Default: 4 for each CPU, as space allows"),
+    key!(APP, "keying", Switch, Test, |t, v| t.app_mut().keying = values::switch(v)?,
+        "Users of orders take the specification's keying and thinking times. Default: off"),
+    key!(APP, "command", One("TEXT"), Test, |t, v| *t.app_mut() = App { kind: AppKind::Command, command: vec![v.to_owned()], in_shell: true, ..t.app_mut().clone() },
+        "Times this shell command instead of streams, as `-- COMMAND` does. Takes `users` and `think`"),
+    key!(APP, "timeout", One("TIME"), Test, |t, v| t.app_mut().timeout_s = values::duration_s(v)?,
+        "An execution of the command that takes longer is killed, and counts as failed. Default: 10m"),
 
     key!(TIME, "warmup", One("TIME"), Test, |t, v| t.warmup_s = values::warmup_s(v)?,
         "Unmeasured time first. Default: auto, until the load has settled (2 to 30 s)"),

@@ -1,5 +1,6 @@
 //! Workloads: the tests and streams to run, and how files and flags become them.
 
+mod app;
 mod describe;
 mod draft;
 mod experiment;
@@ -15,6 +16,7 @@ mod rules;
 mod values;
 mod write;
 
+pub use app::{App, AppKind};
 pub use experiment::{Axis, Experiment, LAYOUT_KEYS};
 pub use file::MAX_FILE_BYTES;
 pub use keys::{Form, KEYS, Key};

@@ -235,6 +235,9 @@ pub struct Test {
     #[schemars(with = "Vec<String>")]
     pub slo: Vec<Slo>,
     pub streams: Vec<Stream>,
+    /// Set in place of the streams.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<super::App>,
     #[serde(skip)]
     pub origins: Origins,
 }
@@ -253,6 +256,7 @@ impl Default for Test {
             seed: None,
             slo: Vec::new(),
             streams: Vec::new(),
+            app: None,
             origins: Origins::default(),
         }
     }
@@ -297,6 +301,7 @@ impl Test {
         if self.steady_round_s.is_some() || self.precondition > 0 {
             text += &serde_json::json!([self.steady_round_s, self.precondition]).to_string();
         }
+        self.app.iter().for_each(|app| text += &serde_json::json!(app).to_string());
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
     }
 

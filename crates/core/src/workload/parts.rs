@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum OpKind {
     Read,
     Write,
@@ -20,6 +20,18 @@ pub enum OpKind {
     Rename,
     List,
     Delete,
+    NewOrder,
+    /// A new order that is undone on purpose.
+    Rollback,
+    Payment,
+    OrderStatus,
+    Delivery,
+    StockLevel,
+    MessageInsert,
+    MessageDelete,
+    MessageReplace,
+    MessageRead,
+    Execution,
 }
 
 impl OpKind {
@@ -28,9 +40,33 @@ impl OpKind {
         [Read, Write, Flush, Commit, Trim, Create, Stat, Rename, List, Delete]
     };
 
+    /// What applications do. `ALL` has what streams do.
+    pub const TRANSACTIONS: [OpKind; 11] = {
+        use OpKind::*;
+        [
+            NewOrder,
+            Rollback,
+            Payment,
+            OrderStatus,
+            Delivery,
+            StockLevel,
+            MessageInsert,
+            MessageDelete,
+            MessageReplace,
+            MessageRead,
+            Execution,
+        ]
+    };
+
     pub fn name(self) -> &'static str {
-        ["read", "write", "flush", "commit", "trim", "create", "stat", "rename", "list", "delete"]
-            [self as usize]
+        const NAMES: &str = "read write flush commit trim create stat rename list delete new-order rollback payment \
+            order-status delivery stock-level message-insert message-delete message-replace message-read execution";
+        NAMES.split(' ').nth(self as usize).unwrap_or_default()
+    }
+
+    /// Whether the kind counts in `total`.
+    pub fn is_in_total(self) -> bool {
+        self.moves_data() || self >= Self::NewOrder
     }
 
     /// Whether the kind sends new data to the storage.
@@ -38,7 +74,6 @@ impl OpKind {
         matches!(self, Self::Write | Self::Create)
     }
 
-    /// Whether the kind counts in `total`.
     pub fn moves_data(self) -> bool {
         matches!(self, Self::Read | Self::Write)
     }

@@ -30,7 +30,10 @@ pub static PRESETS: &[Preset] = presets![
     "vdi",
     "file-server",
     "web-server",
-    "mixed-tenants"
+    "mixed-tenants",
+    "orders",
+    "mailbox",
+    "test-vm"
 ];
 
 impl Preset {

@@ -1,5 +1,6 @@
 //! Applies settings level by level (file, test, stream, flags, `--set`) to give settled tests.
 
+use super::{App, AppKind};
 use std::collections::BTreeSet;
 
 use super::draft::Draft;
@@ -46,6 +47,8 @@ pub struct Overrides {
     addressed: Vec<(String, Setting)>,
     /// The names of the tests to keep. Empty is all.
     pub only: Vec<String>,
+    /// The words after `--`.
+    pub command: Vec<String>,
 }
 
 impl Overrides {
@@ -177,6 +180,21 @@ impl Workload {
             let levels = [shared[0], shared[1], &child.settings, shared[2], &addressed];
             test.streams.push(stream(name, levels, self.1.as_ref())?);
         }
+        if !overrides.command.is_empty() {
+            *test.app_mut() = App {
+                kind: AppKind::Command,
+                command: overrides.command.clone(),
+                in_shell: false,
+                ..test.app_mut().clone()
+            };
+        }
+        let is_app = |section: &Section| {
+            section.settings.iter().any(|own| ["app", "command"].contains(&own.key.name))
+        };
+        test.settle_app(
+            !section.children.is_empty(),
+            self.0.children.len() > 1 && self.0.children.iter().any(is_app),
+        )?;
         super::rules::check(&test)?;
         test.name = section.name.clone().unwrap_or_else(|| test.default_name());
         Ok(test)
@@ -244,8 +262,7 @@ fn add_objectives(
 /// Refuses a `--set` or an objective for a stream that no test has. A test without that stream
 /// drops the objective.
 fn check_stream_names(tests: &mut [Test], overrides: &Overrides) -> Result<(), Refusal> {
-    let known: BTreeSet<String> =
-        tests.iter().flat_map(|test| &test.streams).map(|stream| stream.name.clone()).collect();
+    let known: BTreeSet<String> = tests.iter().flat_map(Test::part_names).collect();
     let sets = overrides.addressed.iter().map(|(name, s)| (name.as_str(), Some(s.place.clone())));
     let slos = tests.iter().flat_map(|test| &test.slo);
     let mut named = sets.chain(slos.filter_map(|slo| Some((slo.stream()?, slo.place()))));
@@ -255,8 +272,9 @@ fn check_stream_names(tests: &mut [Test], overrides: &Overrides) -> Result<(), R
         return Err(Refusal::new(format!("no stream is called `{name}`"), fix).at(place));
     }
     drop(named);
-    for Test { slo, streams, .. } in tests {
-        slo.retain(|slo| slo.stream().is_none_or(|name| streams.iter().any(|s| s.name == name)));
+    for test in tests {
+        let names = test.part_names();
+        test.slo.retain(|slo| slo.stream().is_none_or(|name| names.iter().any(|own| own == name)));
     }
     Ok(())
 }

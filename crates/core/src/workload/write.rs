@@ -42,7 +42,10 @@ pub fn to_toml(tests: &[Test]) -> String {
     };
     let mut sections = Vec::new();
     for test in tests {
-        sections.push(section("[[test]]", test_lines(test)));
+        sections.push(section(
+            "[[test]]",
+            [test_lines(test), test.app.as_ref().map(app_lines).unwrap_or_default()].concat(),
+        ));
         for stream in &test.streams {
             let name = vec![("name", Some(quoted(&stream.name)))];
             let lines = [name, operations(stream), load(stream), data(stream)].concat();
@@ -70,6 +73,19 @@ fn test_lines(test: &Test) -> Vec<Line> {
         ("poll", (test.poll != Poll::Off).then(|| serde_json::json!(test.poll).to_string())),
         ("seed", test.seed.map(|seed| quoted(seed.to_string()))),
         ("slo", (!slos.is_empty()).then(|| format!("[{}]", slos.join(", ")))),
+    ]
+}
+
+fn app_lines(app: &super::App) -> Vec<Line> {
+    vec![
+        ("app", app.kind.is_database().then(|| quoted(app.kind.name()))),
+        ("command", (!app.command.is_empty()).then(|| quoted(app.command_line()))),
+        ("users", app.users.map(|users| users.to_string())),
+        ("think", app.think_s.map(time)),
+        ("warehouses", app.warehouses.map(|count| count.to_string())),
+        ("keying", on(app.keying)),
+        ("size", app.size_bytes.map(exact_bytes).map(quoted)),
+        ("timeout", app.timeout_s.map(time)),
     ]
 }
 

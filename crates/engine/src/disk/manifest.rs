@@ -37,11 +37,16 @@ pub struct Dataset {
     pub verified: bool,
     /// Set for a tree, which is one folder in place of the files.
     pub tree_slots: Option<u64>,
+    /// Set for a folder whose contents an application makes.
+    #[serde(default)]
+    pub is_folder: bool,
 }
 
 impl Dataset {
     pub fn path(&self, dir: &Path, file: u32) -> PathBuf {
-        dir.join(if self.tree_slots.is_some() {
+        dir.join(if self.is_folder {
+            format!("folder{}", self.id)
+        } else if self.tree_slots.is_some() {
             format!("tree{}", self.id)
         } else {
             format!("data{}-{file}.bin", self.id)
@@ -59,6 +64,10 @@ impl Dataset {
     pub fn remove(&self, dir: &Path) -> io::Result<()> {
         match self.tree(dir, Access::default()) {
             Some(tree) => tree.remove(),
+            // This follows no link.
+            None if self.is_folder && self.path(dir, 0).is_dir() => {
+                fs::remove_dir_all(self.path(dir, 0))
+            }
             None => (0..self.files).try_for_each(|file| remove_if_present(&self.path(dir, file))),
         }
     }
@@ -73,6 +82,10 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
 impl Manifest {
     pub fn new(kept: bool) -> Self {
         Manifest { format: FORMAT.to_owned(), version: 1, kept, datasets: Vec::new() }
+    }
+
+    pub fn next_id(&self) -> u32 {
+        self.datasets.iter().map(|dataset| dataset.id.wrapping_add(1)).max().unwrap_or(0)
     }
 
     pub fn load(dir: &Path) -> Option<Self> {

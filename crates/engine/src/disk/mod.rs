@@ -3,6 +3,7 @@
 mod clean;
 mod crew;
 mod engines;
+mod folder;
 mod keeping;
 mod manifest;
 mod plan;
@@ -15,6 +16,7 @@ mod workdir;
 use std::path::PathBuf;
 
 pub use clean::{Cleaned, clean};
+pub use folder::Folders;
 use iogauge_core::environment::TargetKind;
 use iogauge_core::evidence::{Evidence, Setup};
 use iogauge_core::runner::{Cancel, Event, Plan, Runner, Sink};
@@ -84,11 +86,6 @@ impl DiskRunner {
         }
     }
 
-    /// Sets the folder for the state of verified data, once it is known to exist.
-    pub fn save_states_in(&mut self, dir: PathBuf) {
-        self.state_dir = Some(dir);
-    }
-
     fn unwritten_bytes(&self, spot: &Spot) -> Option<u64> {
         match (&self.disks.places[spot.target], self.layout.targets[spot.target].kind) {
             (Place::Directory { .. }, _) => Some(0),
@@ -107,6 +104,10 @@ impl Runner for DiskRunner {
         self.survey()?;
         self.approve()?;
         self.describe()
+    }
+
+    fn save_states_in(&mut self, dir: PathBuf) {
+        self.state_dir = Some(dir);
     }
 
     fn prepare(&mut self, sink: &mut dyn Sink, cancel: &Cancel) -> Result<Plan, Error> {

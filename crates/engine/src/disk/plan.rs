@@ -82,7 +82,7 @@ impl DiskRunner {
         if found.target.kind != TargetKind::Directory {
             return Place::Existing { found, hold: None };
         }
-        let kept = Workdir::find_kept(&found.path);
+        let kept = Workdir::find_kept(&found.path, false);
         if let Some(kept) = kept.as_ref().filter(|_| !self.options.keep) {
             self.notes.push(format!(
                 "The files kept in {} are left alone; `--keep` would reuse them.",

@@ -112,7 +112,7 @@ impl Subject for Tree {
             }
             OpKind::Delete => fs::remove_file(&path),
             OpKind::Flush => file::flush_file_system(&self.root),
-            OpKind::Commit | OpKind::Trim => Err(ErrorKind::Unsupported.into()),
+            _ => Err(ErrorKind::Unsupported.into()),
         };
         done.map(|()| 0)
     }

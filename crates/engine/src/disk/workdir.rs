@@ -94,12 +94,11 @@ file::open(&path.join(LOCK), Access { write: true, ..Access::default() }).or_els
         Ok(Workdir { path: path.to_owned(), lock, manifest })
     }
 
-    pub fn find_kept(parent: &Path) -> Option<Workdir> {
-        candidates(parent)
-            .ok()?
-            .iter()
-            .filter_map(|path| Workdir::adopt(path).ok())
-            .find(|found| found.manifest.kept)
+    pub fn find_kept(parent: &Path, of_folders: bool) -> Option<Workdir> {
+        candidates(parent).ok()?.iter().filter_map(|path| Workdir::adopt(path).ok()).find(|found| {
+            found.manifest.kept
+                && found.manifest.datasets.iter().any(|dataset| dataset.is_folder) == of_folders
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -149,7 +148,7 @@ file::open(&path.join(LOCK), Access { write: true, ..Access::default() }).or_els
             .map_or(0, Dataset::bytes)
     }
 
-    fn failed(&self, error: io::Error) -> Error {
+    pub(super) fn failed(&self, error: io::Error) -> Error {
         Error::Failed(format!("{} could not be written: {error}", self.path.display()))
     }
 
@@ -162,18 +161,21 @@ file::open(&path.join(LOCK), Access { write: true, ..Access::default() }).or_els
     ) -> Result<Access, Error> {
         self.drop_datasets(|dataset| dataset.key == spot.data_key)
             .map_err(|error| self.failed(error))?;
-        let id = self
-            .manifest
-            .datasets
-            .iter()
-            .map(|dataset| dataset.id.wrapping_add(1))
-            .max()
-            .unwrap_or(0);
+        let id = self.manifest.next_id();
         let (files, file_bytes) = (spot.region.files, spot.region.file_bytes);
         let (key, salt, verified) = (spot.data_key.clone(), spot.data.salt, spot.content.verify);
         let tree_slots = spot.content.tree.as_ref().map(|shape| shape.slots());
-        let dataset =
-            Dataset { id, key, files, file_bytes, filled: false, salt, verified, tree_slots };
+        let dataset = Dataset {
+            id,
+            key,
+            files,
+            file_bytes,
+            filled: false,
+            salt,
+            verified,
+            tree_slots,
+            is_folder: false,
+        };
         // Listed before it exists, so that `clean` finds it after any crash.
         self.manifest.datasets.push(dataset.clone());
         self.manifest.save(&self.path).map_err(|error| self.failed(error))?;
@@ -222,7 +224,7 @@ file::open(&path.join(LOCK), Access { write: true, ..Access::default() }).or_els
         finished.and_then(|()| self.manifest.save(&self.path)).map_err(|error| self.failed(error))
     }
 
-    fn drop_datasets(&mut self, unwanted: impl Fn(&Dataset) -> bool) -> io::Result<()> {
+    pub(super) fn drop_datasets(&mut self, unwanted: impl Fn(&Dataset) -> bool) -> io::Result<()> {
         self.manifest
             .datasets
             .iter()

@@ -206,7 +206,7 @@ impl Disk {
                 + (self.model.other_bytes_per_s * now_ns as f64 / 1e9) as u64,
             write_ops: seen(self.counts.write_ops),
             write_bytes: seen(self.counts.write_bytes),
-            busy_ns: None,
+            ..DeviceCounts::default()
         }
     }
 }

@@ -30,7 +30,17 @@ pub struct Exported {
 
 pub fn write(tool: Tool, tests: &[Test]) -> Exported {
     let mut out = Exported::default();
+    let (apps, streams): (Vec<_>, Vec<_>) =
+        tests.iter().cloned().partition(|test| test.app.is_some() && tool != Tool::Toml);
+    apps.iter().for_each(|test| {
+        out.note(format!(
+            "`{}` tests an application, which only iogauge can; it is left out.",
+            test.name
+        ))
+    });
+    let tests = &streams;
     let text = match tool {
+        _ if tests.is_empty() => String::new(),
         Tool::Toml => to_toml(tests),
         Tool::Fio => fio::write(tests, &mut out),
         Tool::DiskSpd => diskspd::write(tests, &mut out),

@@ -1,6 +1,7 @@
 //! Other tools' results, as iogauge results with the checks that their data allows.
 
 mod crystal;
+mod databases;
 mod diskspd_text;
 mod diskspd_xml;
 mod figures;
@@ -39,13 +40,15 @@ impl Found {
 type Reader = fn(&str, &str) -> Result<Found, Refusal>;
 
 fn detect(text: &str) -> Option<Reader> {
-    let readers: [(&[&str], Reader); 6] = [
+    let readers: [(&[&str], Reader); 8] = [
         (&["\"fio version\""], fio_json::read),
         (&["(groupid=", ": (g="], fio_text::read),
         (&["<Results>"], diskspd_xml::read),
         (&["Results for timespan", "Input parameters:"], diskspd_text::read),
         (&["'Target Type", "'Test Type,", "'Test Type;"], iometer::read),
         (&["CrystalDiskMark"], crystal::read),
+        (&["Vuser 1:", "Vuser 1 created", "Hammerdb Log @", "HammerDB CLI"], databases::hammerdb),
+        (&["transaction type:", "pgbench (", " tps, lat "], databases::pgbench),
     ];
     let by_mark = readers
         .into_iter()
@@ -61,7 +64,8 @@ pub fn is_known(head: &str) -> bool {
 }
 
 pub fn read(name: &str, text: &str) -> Result<Outcome, Refusal> {
-    const FIX: &str = "name a result of iogauge, fio, DiskSpd, Iometer or CrystalDiskMark";
+    const FIX: &str =
+        "name a result of iogauge, fio, DiskSpd, Iometer, CrystalDiskMark, HammerDB or pgbench";
     let reader = detect(text)
         .ok_or_else(|| Refusal::new(format!("{name} is in no format that iogauge knows"), FIX))?;
     let Found { tool, hostname, started, notes, runs } = reader(name, text)?;

@@ -147,6 +147,13 @@ pub fn is_trace(start: &str) -> bool {
 
 pub fn read(input: Input<'_>, summary: &mut Summary, take: &mut Taker<'_>) -> Result<(), Refusal> {
     let (mut table, mut known, mut damaged) = (Table::new(input), None::<Columns>, None);
+    let (mut has_requests, unreadable) = (
+        false,
+        Refusal::new(
+            "this request cannot be read",
+            "write whole numbers in plain digits, or remove the row",
+        ),
+    );
     while table.advance()? {
         if known.is_none()
             && let Some((columns, has_header)) = find(&table)
@@ -157,7 +164,8 @@ pub fn read(input: Input<'_>, summary: &mut Summary, take: &mut Taker<'_>) -> Re
             }
         }
         let Some(columns) = &mut known else { continue };
-        if table.cell(columns.size.0).parse::<u64>().is_ok() {
+        let has_time = columns.time.is_some_and(|at| scaled(table.cell(at), 0).is_some());
+        if has_time && table.cell(columns.size.0).parse::<u64>().is_ok() {
             columns.settle_time(&table)?;
         }
         let Some(io) = columns.io(&table) else {
@@ -167,14 +175,16 @@ pub fn read(input: Input<'_>, summary: &mut Summary, take: &mut Taker<'_>) -> Re
             continue;
         };
         if damaged.is_some() {
-            return Err(
-                Refusal::new("this request cannot be read", "mend or remove the row").at(damaged)
-            );
+            return Err(unreadable.at(damaged));
         }
+        has_requests = true;
         let name = columns.disk.map_or("", |at| table.cell(at));
         if summary.disk(name, (0, "")).is_some_and(|disk| !take(disk, io)) {
             break;
         }
+    }
+    if damaged.is_some() && !has_requests {
+        return Err(unreadable.at(damaged));
     }
     damaged.iter().for_each(|_| {
         summary.note("The last rows of the trace are no requests, and are left out.")

@@ -63,6 +63,11 @@ impl System {
         caps.filter_map(|(_, bytes)| bytes.parse().ok()).chain([free]).min()
     }
 
+    /// How many of the machine's threads are waiting for I/O.
+    pub fn blocked_threads(&self) -> Option<u64> {
+        number_after(&self.read("/proc/stat")?, "procs_blocked ")
+    }
+
     pub fn is_virtual(&self) -> Option<bool> {
         let cpuinfo = self.read("/proc/cpuinfo")?;
         field(&cpuinfo, "flags").map(|flags| flags.split(' ').any(|flag| flag == "hypervisor"))

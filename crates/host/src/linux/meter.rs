@@ -70,8 +70,19 @@ impl Meter {
 
     fn device(&self, name: &str) -> Option<DeviceCounts> {
         let fields = numbers(&self.system.read(block_dir(name).join("stat"))?);
-        let [read_ops, _, read_sectors, _, write_ops, _, write_sectors, _, _, busy_ms, ..] =
-            fields[..]
+        let [
+            read_ops,
+            _,
+            read_sectors,
+            read_ms,
+            write_ops,
+            _,
+            write_sectors,
+            write_ms,
+            _,
+            busy_ms,
+            ..,
+        ] = fields[..]
         else {
             return None;
         };
@@ -88,6 +99,7 @@ impl Meter {
             write_ops,
             write_bytes,
             busy_ns: busy_ms.checked_mul(1_000_000),
+            wait_ns: read_ms.saturating_add(write_ms).checked_mul(1_000_000),
         })
     }
 
@@ -107,7 +119,7 @@ impl Meter {
             read_bytes: *bytes.get(4)?,
             write_ops: *row("WRITE:")?.first()?,
             write_bytes: *bytes.get(5)?,
-            busy_ns: None,
+            ..DeviceCounts::default()
         })
     }
 }

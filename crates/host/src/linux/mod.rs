@@ -1,5 +1,6 @@
 //! Linux: `/proc`, `/sys` and system calls.
 
+pub mod child;
 mod devices;
 pub mod file;
 mod in_use;

@@ -1,7 +1,6 @@
 //! This process's own limits and timers, and the commands that it starts.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
@@ -54,7 +53,7 @@ pub fn shell(script: &str) -> Command {
 pub fn run_to_its_end(command: &mut Command) -> Result<(), String> {
     let fail = |error: std::io::Error| format!("could not start: {error}");
     // Not a pipe, which a daemon that the command starts would keep open.
-    let mut log = File::from(
+    let log = File::from(
         rustix::fs::memfd_create("iogauge-log", rustix::fs::MemfdFlags::CLOEXEC)
             .map_err(|e| fail(e.into()))?,
     );
@@ -66,12 +65,7 @@ pub fn run_to_its_end(command: &mut Command) -> Result<(), String> {
         .stderr(errors)
         .status()
         .map_err(fail)?;
-    let mut last = Vec::new();
-    let _ = log
-        .seek(SeekFrom::End(-400))
-        .or_else(|_| log.seek(SeekFrom::Start(0)))
-        .and_then(|_| log.read_to_end(&mut last));
-    let last = String::from_utf8_lossy(&last).split_whitespace().collect::<Vec<_>>().join(" ");
+    let last = crate::last_words(&log);
     if status.success() {
         Ok(())
     } else {

@@ -68,7 +68,15 @@ pub fn percentiles(run: &Run) -> Option<Chart> {
 }
 
 pub fn load(outcome: &Outcome, capacity: &Capacity) -> Chart {
-    let x = Vec::from_iter(capacity.curve.iter().map(|point| short(point.offered_iops)));
+    let x = Vec::from_iter(
+        capacity.curve.iter().map(|point| point.users.map_or(short(point.offered_iops), f64::from)),
+    );
+    let of_users = capacity.curve.iter().any(|point| point.users.is_some());
+    let (most, knee) = if of_users {
+        (capacity.users.map(|users| users as f64), None)
+    } else {
+        (capacity.iops, capacity.knee_iops)
+    };
     let marks = Vec::from_iter(
         capacity.curve.iter().map(|point| if point.missed.is_some() { "x" } else { "circle" }),
     );
@@ -109,15 +117,13 @@ pub fn load(outcome: &Outcome, capacity: &Capacity) -> Chart {
         (!names.iter().any(|name| name == "mean"))
             .then(|| trace("mean", COLOURS[0], &|point| point.mean_ns)),
     );
-    shapes.extend(capacity.knee_iops.map(|iops| in_legend(rule("x", json!(iops), GREY), "knee")));
-    shapes.extend(
-        capacity.iops.map(|iops| in_legend(rule("x", json!(iops), COLOURS[2]), "capacity")),
-    );
+    shapes.extend(knee.map(|iops| in_legend(rule("x", json!(iops), GREY), "knee")));
+    shapes.extend(most.map(|iops| in_legend(rule("x", json!(iops), COLOURS[2]), "capacity")));
     // An answer far below the first probe would be squeezed against the axis.
-    let is_wide = capacity.iops.zip(x.last()).is_some_and(|(iops, most)| *most > 8.0 * iops);
+    let is_wide = most.zip(x.last()).is_some_and(|(iops, most)| *most > 8.0 * iops);
     let axis = if is_wide { Unit::Iops.log_axis() } else { Unit::Iops.axis() };
     let layout = json!({
-        "xaxis": with(axis, json!({ "title": { "text": "Offered load (IOPS)" } })),
+        "xaxis": with(axis, json!({ "title": { "text": if of_users { "Users" } else { "Offered load (IOPS)" } } })),
         "yaxis": Unit::Ns.log_axis(), "shapes": shapes, "showlegend": true, "hovermode": "x unified",
     });
     let load = answer.map(|run| run.test.describe_fully()).unwrap_or_default();

@@ -149,7 +149,7 @@ pub enum Unit {
 impl Unit {
     pub fn of(metric: &str) -> Unit {
         match metric {
-            "iops" => Unit::Iops,
+            "iops" | "nopm" => Unit::Iops,
             "throughput" => Unit::BytesPerS,
             _ => Unit::Ns,
         }

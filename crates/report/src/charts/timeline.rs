@@ -1,5 +1,6 @@
 //! One run over time.
 
+use iogauge_core::evidence::DeviceCounts;
 use std::collections::BTreeMap;
 
 use iogauge_core::result::{Breakdown, OutsideEvent, Run, Spread, Stats};
@@ -58,6 +59,9 @@ impl View {
                 timeline.rate(Unit::BytesPerS, |stats| stats.bytes_per_s),
                 timeline.latency(),
             ];
+            if run.test.app.is_some() {
+                charts.splice(1..2, timeline.devices());
+            }
             charts.iter_mut().for_each(|chart| chart.data.extend(markers.clone()));
         }
         charts.extend(
@@ -125,6 +129,12 @@ impl Timeline<'_> {
             shapes.push(if number == 0 { in_legend(shape, "stall") } else { shape });
         }
         shapes.extend(events.iter().map(|(at_s, _)| rule("x", self.at(*at_s), COLOURS[3])));
+        let checkpoints =
+            run.intervals.iter().filter(|own| own.checkpoints > Some(0.0)).take(MAX_MARKS);
+        for (number, interval) in checkpoints.enumerate() {
+            let shape = rule("x", self.at(interval.start_s), COLOURS[2]);
+            shapes.push(if number == 0 { in_legend(shape, "checkpoint") } else { shape });
+        }
         let markers = (!events.is_empty()).then(|| json!({
             "name": "event", "mode": "markers", "yaxis": "y2", "cliponaxis": false, "hovertemplate": "%{text}<extra></extra>",
             "marker": { "symbol": "triangle-down", "size": 11, "color": COLOURS[3] },
@@ -174,7 +184,9 @@ impl Timeline<'_> {
             .kinds()
             .filter(|(name, stats)| *name != "commit" && figure(stats) > Some(0.0));
         let kinds = Vec::from_iter(kinds.map(|(name, _)| name));
-        let whole = if self.run.ops.read.is_used() == self.run.ops.write.is_used() {
+        let whole = if self.run.test.app.is_some() {
+            "all"
+        } else if self.run.ops.read.is_used() == self.run.ops.write.is_used() {
             "reads and writes"
         } else if self.run.ops.read.is_used() {
             "read"
@@ -199,8 +211,43 @@ impl Timeline<'_> {
             .thinned
             .as_ref()
             .map(|each| format!("{each}; the band spans its slowest and fastest second."));
+        if let Some(app) = &self.run.test.app {
+            let axis = with(unit.axis(), json!({ "title": { "text": "A second" } }));
+            return Chart::new(
+                &format!("The {}s over time", app.noun()),
+                &caption.unwrap_or_default(),
+                data,
+                json!({ "yaxis": axis }),
+            );
+        }
         let title = if unit == Unit::Iops { "IOPS over time" } else { "Throughput over time" };
         Chart::new(title, &caption.unwrap_or_default(), data, json!({ "yaxis": unit.axis() }))
+    }
+
+    /// What the devices below an application did meanwhile, by their own counters.
+    fn devices(&self) -> Vec<Chart> {
+        let chart = |title: &str, unit: Unit, figure: fn(&DeviceCounts, f64) -> Option<f64>| {
+            let trace = |(name, colour): (&String, &str)| {
+                let mean = |slice: &Slice<'_>| {
+                    slice.mean(|interval| figure(interval.devices.get(name)?, interval.duration_s))
+                };
+                line(
+                    name,
+                    colour,
+                    self.slices.iter().map(|slice| mean(slice).map(|value| unit.plotted(value))),
+                )
+            };
+            let data = Vec::from_iter(self.run.devices.keys().zip(COLOURS).map(trace));
+            let is_used = self.run.devices.values().any(|own| figure(own, 1.0) > Some(0.0));
+            is_used.then(|| Chart::new(title, "", data, json!({ "yaxis": unit.axis() })))
+        };
+        let iops = chart("Device IOPS", Unit::Iops, |own, seconds| {
+            Some((own.read_ops + own.write_ops) as f64 / seconds)
+        });
+        let latency = chart("Device latency", Unit::Ns, |own, _| {
+            Some(own.wait_ns?.checked_div(own.read_ops + own.write_ops)? as f64)
+        });
+        iops.into_iter().chain(latency).collect()
     }
 
     fn latency(&self) -> Chart {

@@ -39,7 +39,7 @@ pub fn summary(run: &Run) -> String {
         .ops
         .other
         .iter()
-        .filter(|(kind, _)| *kind != "commit")
+        .filter(|(kind, _)| *kind != "commit" && run.test.app.is_none())
         .filter_map(|(_, stats)| stats.iops)
         .sum();
     let files =
@@ -51,7 +51,9 @@ pub fn summary(run: &Run) -> String {
     let latency = &felt.latency_ns;
     let parts = [
         Some(
-            total.iops.map_or(rate.clone(), |iops| format!("{} IOPS ({rate})", show_number(iops))),
+            super::app::rate(run)
+                .or(total.iops.map(|iops| format!("{} IOPS ({rate})", show_number(iops))))
+                .unwrap_or(rate),
         ),
         Some(latency.mean.map_or("latency not measured".to_owned(), |ns| {
             format!("mean {name} {}", show_ns(ns))
@@ -102,6 +104,10 @@ pub fn conclusion(outcome: &Outcome) -> String {
         (Some(capacity), _) => sentences.push(capacity_conclusion(outcome, capacity)),
         (None, []) => sentences.push(overview(&measured).unwrap_or_else(|| figures(outcome))),
         (None, tables) => sentences.extend(tables.iter().take(3).map(table_conclusion)),
+    }
+    if let ([run], None) = (&measured[..], &outcome.capacity) {
+        sentences
+            .extend(run.bottleneck.map(|resource| format!("The limit was {}.", resource.name())));
     }
     match (failed.len(), warned.len(), unknown.len()) {
         (0, 0, 0) => sentences.push("Every check passed.".into()),
@@ -169,9 +175,14 @@ fn figures(outcome: &Outcome) -> String {
                 runs.iter().filter_map(|run| run.ops.felt().1.latency_ns.mean).collect();
             let latency = show_ns(means.iter().sum::<f64>() / means.len().max(1) as f64);
             format!(
-                "Over {} runs of {load}, the result was {} IOPS ±{}%, mean {} {latency}.",
+                "Over {} runs of {load}, the result was {} {} ±{}%, mean {} {latency}.",
                 runs.len(),
                 show_number(iops),
+                runs[0]
+                    .test
+                    .app
+                    .as_ref()
+                    .map_or("IOPS".to_owned(), |app| format!("{}s a second", app.noun())),
                 show_number(half_pct),
                 runs[0].ops.felt().0
             )

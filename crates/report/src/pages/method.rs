@@ -26,7 +26,7 @@ fn examples(outcome: &Outcome) -> Vec<&Run> {
     let mut seen = BTreeSet::new();
     let runs = outcome.decisive_runs().filter(is_baseline).chain(outcome.decisive_runs());
     runs.filter(|run| {
-        !run.test.streams.is_empty()
+        (!run.test.streams.is_empty() || run.test.app.is_some())
             && seen.insert((&run.name, outcome.tables.is_empty().then_some(&run.fingerprint)))
     })
     .collect()
@@ -40,10 +40,10 @@ pub fn loads(page: &mut Page, outcome: &Outcome) {
             && run.test.streams[0].mix.len() == 1
             && run.name.contains("-depth")
     };
-    tests
-        .iter()
-        .filter(|run| tests.len() == 1 || !is_told(run))
-        .for_each(|run| plan::load_lines(page, &run.test, tests.len() > 1));
+    tests.iter().filter(|run| tests.len() == 1 || !is_told(run)).for_each(|run| {
+        plan::load_lines(page, &run.test, tests.len() > 1);
+        super::app::write(page, run, tests.len() > 1);
+    });
 }
 
 pub fn write(page: &mut Page, outcome: &Outcome) {

@@ -1,5 +1,6 @@
 //! Lays each subject out as a page.
 
+pub mod app;
 pub mod capture;
 pub mod comparison;
 pub mod conclusion;

@@ -31,6 +31,13 @@ pub fn write(page: &mut Page, document: &PlanDocument) {
             format!("{} ({} bytes)", show_bytes(planned.file_bytes), grouped(planned.file_bytes));
         let (tone, action) = match planned.target.kind {
             TargetKind::None => continue,
+            TargetKind::Directory if planned.file_bytes + planned.files == 0 => {
+                (Tone::Dim, "gets no new files".to_owned())
+            }
+            TargetKind::Directory if planned.files == 0 => (
+                Tone::Dim,
+                format!("gets a subdirectory of about {}", show_bytes(planned.file_bytes)),
+            ),
             TargetKind::Directory => (
                 Tone::Dim,
                 format!(
@@ -83,6 +90,13 @@ pub fn target_line(target: &Target) -> String {
 }
 
 pub fn load_lines(page: &mut Page, test: &Test, with_name: bool) {
+    if let Some(app) = &test.app {
+        page.item(
+            Tone::Dim,
+            "Load",
+            &if with_name { format!("{}: {}", test.name, app.describe()) } else { app.describe() },
+        );
+    }
     for stream in &test.streams {
         let names =
             [with_name.then_some(&test.name), (test.streams.len() > 1).then_some(&stream.name)];

@@ -33,7 +33,9 @@ pub fn table_conclusion(table: &Table) -> String {
     let row = |at: Option<usize>| table.rows.get(at?);
     let figures = |row: &Row| {
         let parts = [
-            row.iops.map(|iops| format!("{} IOPS", show_number(iops))),
+            row.iops.map(|iops| {
+                format!("{} {}", show_number(iops), if table.of_app { "a second" } else { "IOPS" })
+            }),
             row.bytes_per_s.map(show_throughput),
             row.mean_ns.map(|ns| format!("mean latency {}", show_ns(ns))),
         ];
@@ -71,7 +73,7 @@ pub fn write_table(page: &mut Page, table: &Table) {
     header.extend(
         [
             "Runs",
-            "IOPS",
+            if table.of_app { "A second" } else { "IOPS" },
             "95%",
             "Throughput",
             "Mean",
@@ -137,6 +139,9 @@ pub fn capacity_conclusion(outcome: &Outcome, capacity: &Capacity) -> String {
         return "Nothing was measured.".to_owned();
     };
     let slos = run.test.slo.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
+    if let Some(app) = &run.test.app {
+        return users_conclusion(capacity, &slos, app.noun());
+    }
     let Some(iops) = capacity.iops else {
         let lowest =
             capacity.curve.first().map(|point| show_number(point.offered_iops)).unwrap_or_default();
@@ -174,6 +179,27 @@ pub fn capacity_conclusion(outcome: &Outcome, capacity: &Capacity) -> String {
     )
 }
 
+fn users_conclusion(capacity: &Capacity, slos: &str, noun: &str) -> String {
+    let cause = capacity.bottleneck.map_or(
+        "neither the CPU, memory nor the disk was shown to run out".to_owned(),
+        |resource| format!("the limit was {}", resource.name()),
+    );
+    let Some((users, per_s)) = capacity.users.zip(capacity.iops) else {
+        return format!("Even one user missed {slos}; {cause}.");
+    };
+    let proof =
+        if capacity.confirmed { "A longer run confirmed it" } else { "No longer run confirmed it" };
+    let beyond = capacity
+        .limit
+        .as_ref()
+        .map_or("More were not tried".to_owned(), |limit| format!("With more, {limit}; {cause}"));
+    format!(
+        "This machine carries {} within {slos}, at {} {noun}s a second. {proof}. {beyond}.",
+        counted(users, "user"),
+        show_number(per_s)
+    )
+}
+
 pub fn write_curve(page: &mut Page, outcome: &Outcome, capacity: &Capacity) {
     let cells = |point: &Point| {
         let is_supported = outcome
@@ -186,7 +212,7 @@ pub fn write_curve(page: &mut Page, outcome: &Outcome, capacity: &Capacity) {
             (point.iops.is_some() && point.iops == capacity.knee_iops).then_some("knee"),
         ];
         let figures = [
-            Some(grouped(point.offered_iops.round() as u64)),
+            Some(grouped(point.users.map_or(point.offered_iops.round() as u64, u64::from))),
             point.iops.map(show_number),
             point.mean_ns.map(show_ns),
             point.p99_ns.map(|ns| percentile(ns, is_supported)),
@@ -198,7 +224,11 @@ pub fn write_curve(page: &mut Page, outcome: &Outcome, capacity: &Capacity) {
             .collect()
     };
     page.grid(
-        &["Offered", "IOPS", "Mean", "p99", ""],
+        if capacity.curve.iter().any(|point| point.users.is_some()) {
+            &["Users", "A second", "Mean", "p99", ""]
+        } else {
+            &["Offered", "IOPS", "Mean", "p99", ""]
+        },
         &Vec::from_iter(capacity.curve.iter().map(cells)),
         0,
     );

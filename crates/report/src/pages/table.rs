@@ -29,7 +29,12 @@ pub fn write(page: &mut Page, runs: &[Run]) {
     }
     let latencies: &[&str] =
         if rows.detailed { &["Mean", "p50", "p99", "p99.9", "Max"] } else { &["Mean", "p99"] };
-    let header = ["", "IOPS", "95%", "Throughput"].iter().chain(latencies);
+    let header = match runs.iter().filter(|run| run.test.app.is_some()).count() {
+        0 => &["", "IOPS", "95%", "Throughput"],
+        apps if apps == runs.len() => &["", "A second", "95%", ""],
+        _ => &["", "A second", "95%", "Throughput"],
+    };
+    let header = header.iter().chain(latencies);
     page.grid(&Vec::from_iter(header.map(ToString::to_string)), &rows.rows, 1);
     super::explain_marks(page);
 }

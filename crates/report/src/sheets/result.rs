@@ -157,6 +157,8 @@ fn whole(key: Record, run: &Run) -> Record {
         .with("depth_achieved", run.depth_achieved)
         .with("cpu_ns_per_op", run.cpu_ns_per_op)
         .with("errors", run.ops.errors)
+        .with("nopm", run.db.as_ref().and_then(|db| db.nopm))
+        .with("tpm", run.db.as_ref().and_then(|db| db.tpm))
         .with("worst_check", run.worst_check().map(|verdict| verdict.name()))
         .with("objectives_met", (!run.objectives.is_empty()).then(|| !run.has_missed_objective()))
         .with("started_at", time(run.started_at.as_ref()))

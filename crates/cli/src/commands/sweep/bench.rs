@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use iogauge_core::runner::{Event, Plan, Runner, Sink};
 use iogauge_core::workload::{Experiment, LAYOUT_KEYS, Test};
 use iogauge_core::{Error, Refusal};
-use iogauge_engine::{DiskOptions, DiskRunner};
+use iogauge_engine::DiskOptions;
 use iogauge_host::layout::Recipe;
 use iogauge_host::{Access, Identity, file, process};
 use iogauge_study::{Matrix, thin_depth};
@@ -15,8 +15,8 @@ use iogauge_study::{Matrix, thin_depth};
 use super::spares::Spares;
 use crate::args::Sweep;
 
-#[derive(Debug)]
 pub struct Bench<'a> {
+    args: &'a Sweep,
     matrix: &'a Matrix,
     experiment: Experiment,
     options: DiskOptions,
@@ -24,12 +24,17 @@ pub struct Bench<'a> {
     /// A combination whose set-up command has been started, and not yet undone.
     set_up: Option<usize>,
     /// The present block's runners, each with the combinations that it serves.
-    pub runners: Vec<(Vec<usize>, DiskRunner)>,
+    pub runners: Vec<(Vec<usize>, Box<dyn Runner>)>,
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(args: &Sweep, matrix: &'a Matrix, experiment: Experiment) -> Result<Self, Refusal> {
+    pub fn new(
+        args: &'a Sweep,
+        matrix: &'a Matrix,
+        experiment: Experiment,
+    ) -> Result<Self, Refusal> {
         let mut bench = Bench {
+            args,
             matrix,
             experiment,
             options: args.run.disk_options(),
@@ -149,7 +154,7 @@ impl<'a> Bench<'a> {
         let (mut plan, blocks) = (Plan::default(), self.matrix.blocks(0));
         if self.spares.is_none() && self.experiment.setup.is_none() {
             for (served, options) in self.groups(&blocks.concat(), None) {
-                let part = DiskRunner::new(options).plan(&self.tests_of(&served))?;
+                let part = self.args.run.runner(options).plan(&self.tests_of(&served))?;
                 plan.buffer_bytes = plan.buffer_bytes.max(part.buffer_bytes);
                 plan.targets.extend(part.targets);
                 plan.tests.extend(part.tests);
@@ -293,7 +298,7 @@ impl<'a> Bench<'a> {
         let mut refused = Vec::new();
         for (mut served, options) in self.groups(members, built) {
             let planned = |served: &[usize]| {
-                let mut runner = DiskRunner::new(options.clone());
+                let mut runner = self.args.run.runner(options.clone());
                 runner.plan(&self.tests_of(served)).map(|_| runner)
             };
             // Only when they cannot all run is each one asked alone.

@@ -75,7 +75,7 @@ pub fn run_blocks(
             Err(error) => dropped.add(session, matrix, &members, error)?,
         }
         for (served, runner) in &mut bench.runners {
-            if let Err(error) = session.prepare(runner) {
+            if let Err(error) = session.prepare(runner.as_mut()) {
                 dropped.add(session, matrix, served, error)?;
             }
         }
@@ -87,7 +87,7 @@ pub fn run_blocks(
             if let Some((_, runner)) = runner {
                 run_one(
                     session,
-                    runner,
+                    runner.as_mut(),
                     (&matrix.combinations[at].tests[test], round),
                     matrix,
                     at,

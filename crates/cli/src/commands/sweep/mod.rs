@@ -27,6 +27,7 @@ pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
         args.vary.iter().map(|text| Axis::from_flag(text)).collect::<Result<Vec<_>, _>>()?;
     experiment.override_with(from_flags, args.layout.axes());
     let matrix = Matrix::new(&workload, &args.run.overrides()?, experiment.axes.clone())?;
+    args.run.check_commands(matrix.tests())?;
     let mut bench = Bench::new(args, &matrix, experiment)?;
     let outputs = measuring.outputs(
         &args.run.disk_options(),
@@ -37,7 +38,7 @@ pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
     if measuring.dry_run {
         return measuring.show_plan(plan);
     }
-    bench.check_consent(args.allow_commands)?;
+    bench.check_consent(args.run.allow_commands)?;
 
     let record = Record {
         axes: matrix.axes.iter().map(|axis| axis.name.clone()).collect(),

@@ -1,0 +1,123 @@
+//! One run against a loaded schema.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use iogauge_core::Error;
+use iogauge_core::evidence::{Evidence, Server};
+use iogauge_core::result::{Check, Status, Verdict};
+use iogauge_core::runner::{Cancel, Sink};
+use iogauge_core::text::counted;
+use iogauge_core::workload::{App, AppKind};
+use iogauge_host::Meter;
+use postgres::Client;
+use postgres::error::SqlState;
+use rand::SeedableRng;
+
+use super::cluster::Clusters;
+use super::connect::explain;
+use super::monitor::{self, Monitor};
+use super::schema::{Job, Schema};
+use super::{mailbox, orders};
+use crate::crowd::{Crowd, Failure, Seat};
+use crate::{Rng, locked};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A transaction that lost to another is counted. Anything else ends the run.
+pub fn failure(error: postgres::Error) -> Failure {
+    match error.code() {
+        Some(
+            &SqlState::T_R_DEADLOCK_DETECTED
+            | &SqlState::T_R_SERIALIZATION_FAILURE
+            | &SqlState::LOCK_NOT_AVAILABLE
+            | &SqlState::QUERY_CANCELED,
+        ) => Failure::Counted(explain(&error)),
+        _ => Failure::Fatal(format!("PostgreSQL failed or died: {}", explain(&error))),
+    }
+}
+
+pub fn run(
+    (schema, mut clusters): (&mut Schema, Option<&mut Clusters>),
+    app: &App,
+    meter: &Meter,
+    evidence: &mut Evidence,
+    sink: &mut dyn Sink,
+    cancel: &Cancel,
+) -> Result<(), Error> {
+    let server = Server {
+        is_private: clusters.is_some(),
+        data_bytes: schema.size_bytes()?,
+        ..monitor::describe(&mut schema.client)?
+    };
+    (evidence.setup.engine, evidence.setup.server) =
+        (format!("PostgreSQL {}", server.version), Some(server));
+    let (is_orders, users, seed) =
+        (app.kind == AppKind::Orders, app.users.unwrap_or(1), evidence.setup.seed);
+    let first_order = is_orders.then(|| orders::next_orders(&mut schema.client)).transpose()?;
+    let evictor = clusters.as_ref().filter(|_| !is_orders).map(|clusters| clusters.evictor());
+    let monitor =
+        Monitor::start(schema.connect()?, move || evictor.iter().for_each(|evict| evict()))?;
+    let mut watch =
+        |_| clusters.as_mut().map_or(Ok(()), |clusters| clusters.check()).map(|()| monitor.take());
+    let mut crowd = Crowd { seats: Vec::new(), meter, watch: &mut watch, timeout: None };
+    iogauge_host::process::raise_open_file_limit();
+    for number in (0..users).take_while(|_| !cancel.is_requested()) {
+        let (client, rng, lead) = (
+            schema.connect()?,
+            Rng::seed_from_u64(seed ^ u64::from(number) << 40),
+            f64::from(number) / f64::from(users),
+        );
+        crowd.seats.push(match is_orders {
+            true => Seat::of(orders::Terminal::new(client, rng, app, number)?, lead)?,
+            false => Seat::of(mailbox::Session::new(client, rng, app)?, lead)?,
+        });
+    }
+    monitor.take();
+    evidence.setup.started_at = Some(format!("{:.3}", jiff::Timestamp::now()));
+    crowd.run(evidence, sink, cancel);
+    let (errors, ending) = (evidence.totals().errors, &mut evidence.ending);
+    ending.checks.extend(crowd.first_failure().map(|why| Check {
+        id: "transactions".into(),
+        status: Verdict::Warn,
+        message: format!(
+            "{} failed, and count in no figure: {why}.",
+            counted(errors, "transaction")
+        ),
+    }));
+    if ending.status == Status::Complete && !crowd.has_left(PATIENCE) {
+        (ending.status, ending.hung) =
+            (Status::Failed, Some("a transaction had not ended 30 s after the run".into()));
+        ending.error.clone_from(&ending.hung);
+    }
+    let new_orders: u64 = crowd.seats.iter().map(|seat| locked(&seat.state).new_orders).sum();
+    let (report, found) = mpsc::channel();
+    let audit: Job = Box::new(move |client: &mut Client| {
+        let _ = report.send(match first_order {
+            Some(first) => orders::audit(client, first, new_orders),
+            None => mailbox::audit(client),
+        });
+        Ok(())
+    });
+    let audited = (ending.status == Status::Complete)
+        .then(|| schema.in_parallel(("Checking the data", 0), vec![audit], sink, cancel));
+    let (status, message) = match (audited, found.try_recv()) {
+        (Some(Ok(())), Ok(Ok(verdict))) => verdict,
+        (Some(Ok(())), Ok(Err(error))) | (Some(Err(error @ Error::Failed(_))), _) => {
+            (Verdict::Fail, format!("The data could not be checked: {error}"))
+        }
+        _ => (
+            Verdict::Unknown,
+            "The data was not checked, since the run did not complete.".to_owned(),
+        ),
+    };
+    if status == Verdict::Fail {
+        (ending.status, ending.error) = (Status::Failed, Some(message.clone()));
+    }
+    ending.checks.push(Check {
+        id: if is_orders { "consistency" } else { "integrity" }.into(),
+        status,
+        message,
+    });
+    Ok(())
+}

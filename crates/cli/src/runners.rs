@@ -1,0 +1,118 @@
+//! Picks the runner for each test: the engine for streams, and the applications for the rest.
+
+use std::path::PathBuf;
+
+use iogauge_apps::{AppOptions, AppRunner};
+use iogauge_core::evidence::Evidence;
+use iogauge_core::runner::{Cancel, Plan, Runner, Sink};
+use iogauge_core::workload::Test;
+use iogauge_core::{Error, Refusal};
+use iogauge_engine::{DiskOptions, DiskRunner};
+
+#[derive(Debug)]
+pub struct Local {
+    options: DiskOptions,
+    app_options: AppOptions,
+    disks: Option<DiskRunner>,
+    apps: Option<AppRunner>,
+    /// For each planned test, whether it is an application's.
+    order: Vec<bool>,
+}
+
+impl Local {
+    pub fn new(options: DiskOptions, url: Option<String>) -> Local {
+        let log =
+            options.bindings.iter().find(|(role, _)| role == "log").map(|(_, path)| path.clone());
+        let app_options =
+            AppOptions { targets: options.targets.clone(), log, url, keep: options.keep };
+        Local { options, app_options, disks: None, apps: None, order: Vec::new() }
+    }
+
+    fn parts(&mut self) -> impl Iterator<Item = &mut dyn Runner> {
+        let disks = self.disks.as_mut().map(|own| own as &mut dyn Runner);
+        disks.into_iter().chain(self.apps.as_mut().map(|own| own as &mut dyn Runner))
+    }
+
+    fn joined(&self, parts: Vec<Plan>) -> Plan {
+        let mut whole = Plan::default();
+        parts.into_iter().for_each(|part| whole.join(part));
+        let (apps, streams): (Vec<_>, Vec<_>) =
+            whole.tests.drain(..).partition(|test| test.app.is_some());
+        let mut tests = [streams.into_iter(), apps.into_iter()];
+        Plan {
+            tests: self
+                .order
+                .iter()
+                .filter_map(|is_app| tests[usize::from(*is_app)].next())
+                .collect(),
+            ..whole
+        }
+    }
+}
+
+impl Runner for Local {
+    fn plan(&mut self, tests: &[Test]) -> Result<Plan, Refusal> {
+        self.order = tests.iter().map(|test| test.app.is_some()).collect();
+        let (apps, streams): (Vec<_>, Vec<_>) =
+            tests.iter().cloned().partition(|test| test.app.is_some());
+        let has_database =
+            apps.iter().filter_map(|test| test.app.as_ref()).any(|app| app.kind.is_database());
+        if self.app_options.url.is_some() && !has_database {
+            return Err(Refusal::new(
+                "--url is for a database test",
+                "add -w orders or -w mailbox",
+            ));
+        }
+        let is_for_streams = |role: &String| {
+            !has_database
+                || role != "log"
+                || streams
+                    .iter()
+                    .flat_map(|test| &test.streams)
+                    .any(|stream| stream.target.as_ref() == Some(role))
+        };
+        let mut options = self.options.clone();
+        options.bindings.retain(|(role, _)| is_for_streams(role));
+        if let Some((role, _)) = options.bindings.first().filter(|_| streams.is_empty()) {
+            return Err(Refusal::new(
+                format!("nothing has the role `{role}`"),
+                "only a database has a role, which is `log`",
+            ));
+        }
+        self.disks = (!streams.is_empty()).then(|| DiskRunner::new(options));
+        self.apps = (!apps.is_empty()).then(|| AppRunner::new(self.app_options.clone()));
+        let parts = self
+            .parts()
+            .zip([streams, apps].into_iter().filter(|tests| !tests.is_empty()))
+            .map(|(runner, tests)| runner.plan(&tests));
+        let parts = parts.collect::<Result<_, _>>()?;
+        Ok(self.joined(parts))
+    }
+
+    fn save_states_in(&mut self, dir: PathBuf) {
+        self.parts().for_each(|runner| runner.save_states_in(dir.clone()));
+    }
+
+    fn prepare(&mut self, sink: &mut dyn Sink, cancel: &Cancel) -> Result<Plan, Error> {
+        let parts =
+            self.parts().map(|runner| runner.prepare(sink, cancel)).collect::<Result<_, _>>()?;
+        Ok(self.joined(parts))
+    }
+
+    fn run(
+        &mut self,
+        test: &Test,
+        seed: u64,
+        sink: &mut dyn Sink,
+        cancel: &Cancel,
+    ) -> Result<Evidence, Error> {
+        let runner = if test.app.is_some() { self.parts().last() } else { self.parts().next() };
+        runner
+            .ok_or_else(|| Error::Failed("this test was not planned".into()))?
+            .run(test, seed, sink, cancel)
+    }
+
+    fn teardown(&mut self, sink: &mut dyn Sink) -> Result<(), Error> {
+        self.parts().map(|runner| runner.teardown(sink)).fold(Ok(()), Result::and)
+    }
+}

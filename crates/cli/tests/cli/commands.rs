@@ -1,0 +1,72 @@
+//! Timing the user's own command.
+
+use crate::support::*;
+
+#[test]
+fn executions_are_timed_for_each_user() {
+    let bench = Bench::new();
+    bench.write("task", "echo $IOGAUGE_USER >> seen; sleep 0.1");
+    let run =
+        bench.run("run --users 3 --think 100ms --duration 2s --json -- sh task").exits(0).result()
+            ["runs"][0]
+            .take();
+    let (seen, ops) = (bench.read("seen"), run["total"]["ops"].as_u64().unwrap() as usize);
+    assert!(
+        (ops..=ops + 3).contains(&seen.lines().count())
+            && ["1", "2", "3"].iter().all(|user| seen.contains(user))
+    );
+    assert!(
+        ops <= 33
+            && run["total"]["latency_ns"]["p50"].as_f64() > Some(1e8)
+            && run["task"]["cpu_ns"].as_f64() > Some(0.0)
+    );
+    bench.run("report").exits(0).prints(&[
+        "`sh task`, 3 users",
+        "executions a second",
+        "context switches",
+    ]);
+    bench
+        .run("sweep --vary users=1,2 --duration 200ms --repeat 2 --out s.html -- true")
+        .exits(0)
+        .prints(&["a second", "baseline"]);
+}
+
+#[test]
+fn a_failure_or_a_hang_is_never_a_fast_execution() {
+    let bench = Bench::new();
+    bench.write("fails", "echo no such table >&2; exit 7");
+    for (line, words) in [
+        ("run --duration 300ms --json -- sh fails", "no such table"),
+        ("run --duration 1s --timeout 200ms --json -- sleep 100", "hung"),
+        ("run --duration 300ms --json -- sleep 100", "No execution finished"),
+    ] {
+        let run = &bench.run(line).exits(1).result()["runs"][0];
+        assert_eq!(run["total"]["ops"], 0);
+        assert_check(run, "executions", "fail", &[words]);
+    }
+    bench.run("run -- no-such-program").refuses(&["no program"]);
+    bench.run("run --depth 4 -- true").refuses(&["`depth` does not apply"]);
+}
+
+#[test]
+fn a_command_in_a_file_needs_consent() {
+    let bench = Bench::new();
+    bench.write("w.toml", "command = 'touch ran'\nduration = '100ms'");
+    bench.run("run -w w.toml").refuses(&["--allow-commands"]);
+    bench.run("run -w w.toml --dry-run").exits(0).prints(&["`touch ran`"]);
+    assert!(!bench.path("ran").exists());
+    bench.run("run -w w.toml --allow-commands").exits(0);
+    assert!(bench.path("ran").exists());
+}
+
+#[test]
+#[ignore = "needs a quiet machine, and perl"]
+fn capacity_finds_the_users_that_the_cpus_carry() {
+    let (_turn, bench) = (alone(), Bench::under(["taskset", "--cpu-list", "0"]));
+    bench.write("task", "use Time::HiRes qw(clock_gettime CLOCK_PROCESS_CPUTIME_ID); 1 while clock_gettime(CLOCK_PROCESS_CPUTIME_ID) < 0.05");
+    let result = bench.run("capacity --think 800ms --slo mean<200ms --budget 75s --warmup 1.5 --duration 3 --json -- perl task").exits(0).result();
+    // One CPU does 20 a second, and each user asks once in 800 + 200 ms.
+    assert_near(&result["capacity"]["users"], 20.0, 0.15);
+    assert_eq!(result["capacity"]["bottleneck"], "cpu");
+    bench.run("report").exits(0).prints(&["the limit was the CPU"]);
+}

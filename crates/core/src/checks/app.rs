@@ -1,0 +1,178 @@
+//! Checks on whether an application test measured the storage.
+
+use super::{Finding, Judge, pct, timeline};
+use crate::environment::Backing;
+use crate::evidence::{Evidence, Gauge};
+use crate::result::Resource;
+use crate::result::Verdict::{Fail, Pass, Unknown, Warn};
+use crate::text::listed;
+use crate::units::{show_bytes, show_number};
+
+pub const CHECKS: [(&str, Judge); 5] = [
+    ("durability", durability),
+    ("data-in-memory", in_memory),
+    ("bottleneck", |evidence| vec![bottleneck(evidence).1]),
+    ("steady", |evidence| of_database(evidence, timeline::steady)),
+    ("stalls", |evidence| of_database(evidence, timeline::stall_check)),
+];
+
+const PAGE_BYTES: f64 = 8192.0;
+const SATURATED: f64 = 0.85;
+
+fn of_database(evidence: &Evidence, judge: Judge) -> Vec<Finding> {
+    let reworded = |(verdict, message): Finding| {
+        (verdict, message.replace(" IOPS (0 B/s)", " transactions a second"))
+    };
+    evidence.setup.server.iter().flat_map(|_| judge(evidence)).map(reworded).collect()
+}
+
+fn durability(evidence: &Evidence) -> Vec<Finding> {
+    let Some(server) = &evidence.setup.server else { return Vec::new() };
+    vec![match evidence.setup.targets.iter().find(|target| target.backing == Backing::Memory) {
+        Some(target) => {
+            (Fail, format!("{} is memory-backed, so this is the speed of RAM.", target.path))
+        }
+        None if server.unsafe_settings.is_empty() => {
+            (Pass, "fsync, synchronous_commit and full_page_writes are on.".into())
+        }
+        None => (
+            Fail,
+            format!(
+                "The server runs with {} off, so the storage did not do what safe commits need. Turn that on.",
+                listed(&server.unsafe_settings)
+            ),
+        ),
+    }]
+}
+
+fn in_memory(evidence: &Evidence) -> Vec<Finding> {
+    let (Some(server), gauges) = (&evidence.setup.server, &evidence.measured.gauges) else {
+        return Vec::new();
+    };
+    let Some((reads, _)) = gauges
+        .get(Gauge::Reads)
+        .zip(gauges.get(Gauge::Hits))
+        .filter(|(reads, hits)| reads + hits > 0.0)
+    else {
+        return vec![(Unknown, "The server's statistics showed no page being read.".into())];
+    };
+    let devices = &evidence.measured.usage.devices;
+    let counted = evidence.setup.targets.first().and_then(|target| {
+        target
+            .leaf_devices()
+            .map(|device| Some(devices.get(&device.name)?.read_bytes))
+            .reduce(|a, b| Some(a? + b?))?
+    });
+    let (data, cache) = (show_bytes(server.data_bytes), show_bytes(server.cache_bytes));
+    let advice =
+        "so this tested the log and the writes, but not reads. Use data larger than the memory";
+    vec![match counted.map(|bytes| bytes as f64 / PAGE_BYTES) {
+        _ if server.data_bytes < server.cache_bytes => {
+            (Warn, format!("The {data} of data fitted in the server's cache of {cache}, {advice}."))
+        }
+        Some(pages) if pages < 0.25 * reads => (
+            Warn,
+            format!(
+                "The {data} of data mostly fitted in memory: the page cache answered {} of the server's reads, {advice}.",
+                pct(1.0 - pages / reads)
+            ),
+        ),
+        Some(pages) => (
+            Pass,
+            format!(
+                "The server read {} pages, and the device {}.",
+                show_number(reads),
+                show_bytes((pages * PAGE_BYTES) as u64)
+            ),
+        ),
+        None => (
+            Unknown,
+            format!(
+                "The {data} of data exceeds the server's cache of {cache}, but its system's page cache cannot be seen from here."
+            ),
+        ),
+    }]
+}
+
+/// The share of the CPUs in use, of all of them or of those that the application may use.
+fn cpu_share(evidence: &Evidence) -> Option<f64> {
+    let (usage, duration_ns) =
+        (&evidence.measured.usage, evidence.measured.duration_ns.max(1) as f64);
+    let all = usage.cores_pct(|core| core.busy + core.steal).map(|pct| pct / 100.0);
+    let own = evidence
+        .measured
+        .gauges
+        .get(Gauge::CpuNs)
+        .zip(evidence.setup.cpus)
+        .map(|(ns, cpus)| ns / duration_ns / f64::from(cpus));
+    let is_held_back = usage.cpu_throttled_ns.is_some_and(|ns| ns as f64 > 0.2 * duration_ns);
+    [all, own, is_held_back.then_some(1.0)]
+        .into_iter()
+        .flatten()
+        .reduce(f64::max)
+        .map(|share| share.min(1.0))
+}
+
+/// What held the application back, and the check that says so.
+pub fn bottleneck(evidence: &Evidence) -> (Option<Resource>, Finding) {
+    let (gauges, server) = (&evidence.measured.gauges, evidence.setup.server.as_ref());
+    let Some(app) = evidence.setup.test.app.as_ref().filter(|_| evidence.measured.duration_ns > 0)
+    else {
+        return (None, (Unknown, "Nothing was measured.".into()));
+    };
+    let cpu = cpu_share(evidence).filter(|_| server.is_none_or(|server| server.is_private));
+    let (io, lock) = (
+        gauges.ratio(Gauge::SeenInIo, Gauge::Seen),
+        gauges.ratio(Gauge::SeenInLock, Gauge::Seen).unwrap_or(0.0),
+    );
+    let busiest_ns = evidence
+        .measured
+        .usage
+        .devices
+        .values()
+        .filter_map(|device| device.busy_ns)
+        .max()
+        .unwrap_or(0);
+    let facts = [
+        cpu.map(|share| format!("the CPUs were {} busy", pct(share))),
+        io.map(|share| {
+            format!(
+                "{}s spent {} of their time waiting for the disk",
+                app.noun(),
+                pct(share.min(1.0))
+            )
+        }),
+        server.and(io).map(|_| format!("{} waiting for locks", pct(lock))),
+    ];
+    let seen = listed(&Vec::from_iter(facts.into_iter().flatten()));
+    let is_short_of_memory = gauges.ratio(Gauge::LooksShortOfMemory, Gauge::Looks) > Some(0.25)
+        || gauges.get(Gauge::MajorFaults) > Some(500.0 * evidence.duration_s());
+    // Who waits for a lock mostly waits for what its holder does, so locks are left out of the share.
+    let waits_for_disk = io
+        .map_or(busiest_ns as f64 > SATURATED * evidence.measured.duration_ns as f64, |io| {
+            io > 0.45 * (1.0 - lock)
+        });
+    // A command is timed for its own sake. A database is run to load the storage.
+    let amiss = if server.is_some() { Warn } else { Pass };
+    let (resource, verdict, meaning) = match server {
+        _ if is_short_of_memory => (Resource::Memory, amiss, "more of it would help"),
+        _ if cpu >= Some(SATURATED) => (Resource::Cpu, amiss, "faster storage would change little"),
+        _ if waits_for_disk => (Resource::Disk, Pass, "faster storage would help"),
+        Some(_) if lock > 0.5 => (Resource::Locks, Warn, "use more `warehouses` or fewer `users`"),
+        _ if seen.is_empty() => {
+            return (None, (Unknown, "Neither CPU use nor waits could be seen.".into()));
+        }
+        _ => {
+            return (
+                None,
+                (
+                    amiss,
+                    format!(
+                        "Neither the CPU, memory nor the disk ran out: {seen}. More `users` would load them further."
+                    ),
+                ),
+            );
+        }
+    };
+    (Some(resource), (verdict, format!("The limit was {}, so {meaning}: {seen}.", resource.name())))
+}
