@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod dist;
 mod reference;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use clap::Parser;
 enum Task {
     /// Measures iogauge against fio, interleaved, and prints the table of docs/performance.md
     Bench(bench::Options),
+    /// Builds the packages into target/dist
+    Dist(dist::Options),
     /// Regenerates docs/keys.md and docs/schema from the code
     Reference,
     /// Simulates a long run, and prints this process's peak memory in bytes
@@ -30,10 +33,15 @@ fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
+fn build_dir() -> PathBuf {
+    std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| root().join("target"), PathBuf::from)
+}
+
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
         Task::Application { path, direct } => bench::capture::application(&path, direct),
+        Task::Dist(options) => dist::make(&options),
         Task::Reference => reference::write(),
         Task::Simulate { hours } => bench::memory::simulate(hours),
     }

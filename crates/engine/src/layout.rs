@@ -320,6 +320,7 @@ fn spot(at: usize, stream: &Stream, target: usize, region: Region, content: Cont
         direct: !stream.buffered,
         write_through: stream.write_through,
         create: false,
+        shared: true,
     };
     let kept =
         if stream.probe_ops.is_some() { &Content::of(&Stream::default(), None) } else { &content };

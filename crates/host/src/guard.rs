@@ -46,7 +46,7 @@ pub fn authorize_writes(
     };
     if let Some(how) = system.use_of(target).map_err(|why| {
         let cause = format!("{path} is not written, because it may be in use: {why}");
-        Refusal::new(cause, "run where /proc and /sys can be read, or name a directory")
+        Refusal::new(cause, "name a directory; or on Linux, run where /proc and /sys can be read")
     })? {
         return Err(refuse_in_use(how));
     }

@@ -6,18 +6,25 @@
 mod guard;
 mod signature;
 
-#[cfg(target_os = "linux")]
-#[path = "linux/mod.rs"]
+pub mod layout;
+pub mod topology;
+#[cfg(unix)]
+mod unix;
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod os;
-
 #[cfg(not(target_os = "linux"))]
-compile_error!("iogauge runs on Linux only");
-
-use std::path::PathBuf;
+mod plain;
 
 pub use guard::{Consent, Hold, authorize_writes, reclaim};
+use iogauge_core::Refusal;
 use iogauge_core::environment::Target;
-pub use os::{Meter, Pages, System, ThreadClock, child, file, layout, process, trace};
+pub use os::{Meter, Pages, System, ThreadClock, child, file, process, trace};
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 /// What a path names, whatever the alias.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,6 +60,8 @@ pub struct Access {
     pub write_through: bool,
     /// Creates the file, and fails if the name is taken.
     pub create: bool,
+    /// Several threads will use it at once, and only through `read_at` and `write_at`.
+    pub shared: bool,
 }
 
 /// What a process used, as far as the system tells.
@@ -74,4 +83,43 @@ pub fn last_words(mut log: &std::fs::File) -> String {
         .or_else(|_| log.seek(SeekFrom::Start(0)))
         .and_then(|_| log.read_to_end(&mut last));
     Vec::from_iter(String::from_utf8_lossy(&last).split_whitespace()).join(" ")
+}
+
+fn unreachable_path(given: &std::path::Path, error: &std::io::Error) -> Refusal {
+    let given = given.display();
+    match error.kind() {
+        ErrorKind::NotFound => Refusal::new(
+            format!("the target `{given}` does not exist"),
+            "name an existing directory, file or device; iogauge never creates a target",
+        ),
+        ErrorKind::PermissionDenied => Refusal::new(
+            format!("no permission to reach `{given}`"),
+            "run as a user who may, or name another target",
+        ),
+        _ => Refusal::new(
+            format!("cannot examine `{given}`: {error}"),
+            "check the path and its storage",
+        ),
+    }
+}
+
+/// Runs a command out of the reach of Ctrl-C, which must not leave a disk half set up or half
+/// taken down. The error ends with what the command said last.
+pub fn run_to_its_end(command: &mut Command) -> Result<(), String> {
+    let fail = |error: std::io::Error| format!("could not start: {error}");
+    // Not a pipe, which a daemon that the command starts would keep open.
+    let log = tempfile::tempfile().map_err(fail)?;
+    let (out, errors) = (log.try_clone().map_err(fail)?, log.try_clone().map_err(fail)?);
+    let status = os::process::shield(command)
+        .stdin(Stdio::null())
+        .stdout(out)
+        .stderr(errors)
+        .status()
+        .map_err(fail)?;
+    let last = crate::last_words(&log);
+    if status.success() {
+        Ok(())
+    } else {
+        Err(format!("failed ({status}) {last}").trim_end().to_owned())
+    }
 }

@@ -135,8 +135,16 @@ fn zfs_uberblock(device: &File, size_bytes: u64) -> io::Result<Option<Signature>
 fn read(device: &File, offset: u64, size_bytes: u64) -> io::Result<[u8; HEADER_BYTES]> {
     let mut header = [0; HEADER_BYTES];
     let wanted = size_bytes.saturating_sub(offset).min(HEADER_BYTES as u64) as usize;
-    if wanted > 0 && file::read_at(device, &mut header[..wanted], offset)? < wanted {
-        return Err(io::ErrorKind::UnexpectedEof.into());
+    // A raw disk on Windows takes only whole sectors, in aligned memory.
+    let (mut space, skipped) = (vec![0; 3 * HEADER_BYTES], offset as usize % HEADER_BYTES);
+    let (start, aligned) = (offset - skipped as u64, space.as_ptr().align_offset(HEADER_BYTES));
+    let window = &mut space[aligned..]
+        [..size_bytes.saturating_sub(start).min(2 * HEADER_BYTES as u64) as usize];
+    if wanted > 0 {
+        if file::read_at(device, window, start)? < skipped + wanted {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        header[..wanted].copy_from_slice(&window[skipped..][..wanted]);
     }
     Ok(header)
 }

@@ -58,8 +58,7 @@ struct Rig<'a> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let build = std::env::var_os("CARGO_TARGET_DIR")
-        .map_or_else(|| crate::root().join("target"), PathBuf::from);
+    let build = crate::build_dir();
     if options.iogauge.is_none() {
         let built = Command::new(env!("CARGO"))
             .args(["build", "--release", "--package", "iogauge"])

@@ -93,6 +93,9 @@ pub enum Command {
         after_help = "Example: iogauge completions bash > ~/.local/share/bash-completion/completions/iogauge"
     )]
     Completions { shell: clap_complete::Shell },
+    /// Writes the manual pages to a folder
+    #[command(hide = true)]
+    Manual { dir: std::path::PathBuf },
 }
 
 /// Help and ordinary usage errors end the process here.

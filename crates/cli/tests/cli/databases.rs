@@ -176,7 +176,8 @@ fn an_existing_server_is_used_over_tls_and_left_as_it_was() {
     let run: Value = ran.result()["runs"][0].take();
     assert_check(&run, "durability", "fail", &["fsync"]);
     assert!(
-        run["db"]["log_write_mean_ns"].is_null() && run["db"]["cache_hit_pct"].as_f64() > Some(0.0)
+        run["db"]["log_write_mean_ns"].as_f64() > Some(0.0)
+            && run["db"]["cache_hit_pct"].as_f64() > Some(0.0)
     );
     assert!(
         [ran.stdout, ran.stderr, bench.read(&bench.list("results")[0])]

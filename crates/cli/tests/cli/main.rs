@@ -23,5 +23,6 @@ mod studies;
 mod support;
 mod traces;
 mod verify;
+mod windows;
 mod workloads;
 mod xray;

@@ -174,7 +174,7 @@ pub static KEYS: &[Key] = &[
     key!(PATH, "on-error", One("WHAT"), Stream, |d, v| d.stream.on_error = values::choice(v, &[("stop", OnError::Stop), ("retry", OnError::Retry)])?,
         "stop, or retry: reopen, count the errors and measure the outage. Default: stop"),
     key!(PATH, "engine", One("ENGINE"), Test, |t, v| t.engine = values::choice(v, &EngineKind::ALL.map(|e| (e.name(), e)))?,
-        "auto, io_uring, aio, threads, or null (no target: the tool's own ceiling). Default: auto"),
+        "auto, io_uring, aio, iocp, threads, or null (no target: the tool's own ceiling). Default: auto"),
     key!(PATH, "poll", One("WHAT"), Test, |t, v| t.poll = values::choice(v, &[("off", Poll::Off), ("spin", Poll::Spin), ("submit", Poll::Submit), ("device", Poll::Device)])?,
         "io_uring polling: off, spin (on completions), submit (by a kernel thread) or device. Default: off"),
 

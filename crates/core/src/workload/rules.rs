@@ -89,7 +89,7 @@ fn idle_keys(test: &Test, stream: &Stream) -> [Rule; 8] {
 
 #[rustfmt::skip]
 fn engine_rules(test: &Test, stream: &Stream) -> [Rule; 4] {
-    let is_async = matches!(test.engine, EngineKind::IoUring | EngineKind::Aio);
+    let is_async = matches!(test.engine, EngineKind::IoUring | EngineKind::Aio | EngineKind::Iocp);
     [
         (test.precondition > 0 && (stream.is_tree() || stream.append), "precondition",
             "trees and appended files have no fixed blocks to write over", "precondition the device in a run of its own"),

@@ -69,6 +69,7 @@ impl Buffers {
         self.pages.as_ptr().wrapping_add(slot as usize * self.stride_bytes)
     }
 
+    #[cfg(target_os = "linux")]
     pub(super) fn pages(&self) -> &Pages {
         &self.pages
     }

@@ -3,6 +3,8 @@
 #[cfg(target_os = "linux")]
 pub mod aio;
 mod buffers;
+#[cfg(windows)]
+pub mod iocp;
 pub mod null;
 pub mod threads;
 #[cfg(target_os = "linux")]
@@ -60,6 +62,9 @@ pub struct Spec {
     pub depth: u32,
     pub block_bytes: usize,
     pub files: Vec<Arc<File>>,
+    /// How they were opened.
+    #[cfg_attr(not(windows), allow(dead_code))]
+    pub access: iogauge_host::Access,
     /// What the threads backend works on in place of files.
     pub tree: Option<Arc<dyn threads::Subject>>,
     /// The worker has to stay awake while an operation is in flight.
@@ -117,6 +122,7 @@ fn drain(backend: &mut impl Backend) {
 
 /// An error that a completion can carry.
 pub fn negated(error: &io::Error) -> i32 {
-    const EIO: i32 = 5;
+    // On Windows, ERROR_IO_DEVICE.
+    const EIO: i32 = if cfg!(windows) { 1117 } else { 5 };
     -error.raw_os_error().unwrap_or(EIO)
 }

@@ -8,9 +8,26 @@ use super::{Backend, Completion, Op, Spec, Wait, now_ns};
 
 const BLOCK: u32 = 4096;
 
+fn empty_file() -> Arc<std::fs::File> {
+    // Windows opens it again, which needs a name and sharing.
+    Arc::new(if cfg!(windows) {
+        tempfile::NamedTempFile::new().unwrap().keep().unwrap().0
+    } else {
+        tempfile::tempfile().unwrap()
+    })
+}
+
 fn spec(depth: u32, poll: Poll) -> Spec {
-    let files = (0..2).map(|_| Arc::new(tempfile::tempfile().unwrap())).collect();
-    Spec { depth, block_bytes: BLOCK as usize, files, tree: None, is_watchful: false, poll }
+    let files = (0..2).map(|_| empty_file()).collect();
+    Spec {
+        depth,
+        block_bytes: BLOCK as usize,
+        files,
+        access: iogauge_host::Access { write: true, ..Default::default() },
+        tree: None,
+        is_watchful: false,
+        poll,
+    }
 }
 
 fn op(kind: OpKind, slot: u32) -> Op {
@@ -58,7 +75,7 @@ fn suite<B: Backend>(new: fn(&Spec) -> std::io::Result<B>, depths: &[u32], poll:
                 .all(|slot| backend.buffers().get(slot, BLOCK) == [slot as u8 | 1; BLOCK as usize])
         );
 
-        backend.replace_file(0, Arc::new(tempfile::tempfile().unwrap()));
+        backend.replace_file(0, empty_file());
         assert_eq!(
             complete(&mut backend, 1, |slot| op(OpKind::Read, slot)),
             [0],
@@ -97,4 +114,10 @@ fn io_uring() {
     suite(super::uring::Uring::new, &[1, 7, 5000], Poll::Off);
     suite(super::uring::Uring::new, &[8], Poll::Spin);
     suite(super::uring::Uring::new, &[8], Poll::Submit);
+}
+
+#[test]
+#[cfg(windows)]
+fn iocp() {
+    suite(super::iocp::Iocp::new, &[1, 7, 300], Poll::Off);
 }

@@ -46,13 +46,14 @@ impl Crew {
     ) -> io::Result<Crew> {
         let mut crew =
             Crew { engine, notes: Vec::new(), hands: Vec::new(), boards: Vec::new(), start_ns: 0 };
-        for spec in specs {
+        for (number, spec) in specs.iter().enumerate() {
             let spec = spec.clone();
             let (report, ready) = sync_channel(1);
             let (go, orders) = sync_channel::<Go>(1);
             let supervisor = thread::current();
             let thread = thread::Builder::new().name("iogauge-worker".into()).spawn(move || {
                 process::use_precise_timers();
+                process::place_worker(number);
                 // Built here, because a ring belongs to the thread that makes it.
                 let backend = new(&spec).map_err(|error| report.send(Err(error))).ok()?;
                 report.send(Ok((ThreadClock::of_this_thread(), backend.note()))).ok()?;

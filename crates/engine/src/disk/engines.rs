@@ -8,9 +8,17 @@ use iogauge_core::{Error, Refusal};
 use iogauge_host::process;
 
 use super::crew::Crew;
-use crate::backend::{Spec, aio::Aio, null::Null, threads::Threads, uring::Uring};
+use crate::backend::{Spec, null::Null, threads::Threads};
 
-const PREFERRED: [EngineKind; 3] = [EngineKind::IoUring, EngineKind::Aio, EngineKind::Threads];
+const PREFERRED: &[EngineKind] = &[
+    #[cfg(target_os = "linux")]
+    EngineKind::IoUring,
+    #[cfg(target_os = "linux")]
+    EngineKind::Aio,
+    #[cfg(windows)]
+    EngineKind::Iocp,
+    EngineKind::Threads,
+];
 
 /// What rules out some engines.
 #[derive(Debug, Clone, Copy)]
@@ -21,13 +29,15 @@ pub struct Needs {
 
 fn gather_on(engine: EngineKind, specs: &[Spec]) -> Result<Crew, String> {
     let crew = match engine {
-        EngineKind::IoUring => Crew::gather(engine, specs, Uring::new),
-        EngineKind::Aio => Crew::gather(engine, specs, Aio::new),
+        #[cfg(target_os = "linux")]
+        EngineKind::IoUring => Crew::gather(engine, specs, crate::backend::uring::Uring::new),
+        #[cfg(target_os = "linux")]
+        EngineKind::Aio => Crew::gather(engine, specs, crate::backend::aio::Aio::new),
+        #[cfg(windows)]
+        EngineKind::Iocp => Crew::gather(engine, specs, crate::backend::iocp::Iocp::new),
         EngineKind::Threads => Crew::gather(engine, specs, Threads::new),
         EngineKind::Null => Crew::gather(engine, specs, Null::new),
-        EngineKind::Auto | EngineKind::Iocp => {
-            Err(io::Error::other("this system does not have it"))
-        }
+        _ => Err(io::Error::other("this system does not have it")),
     };
     crew.map_err(|error| {
         let likely = match (engine, error.kind(), process::locked_memory_limit_bytes()) {
@@ -56,9 +66,11 @@ fn gather_on(engine: EngineKind, specs: &[Spec]) -> Result<Crew, String> {
 /// Sets up a worker thread and a backend for each spec, on the first engine that can have them all.
 pub fn gather(asked: EngineKind, specs: &[Spec], needs: Needs) -> Result<Crew, Error> {
     let choices = match asked {
-        EngineKind::Auto if specs.iter().any(|spec| spec.poll != Poll::Off) => &PREFERRED[..1],
-        EngineKind::Auto if needs.blocking_calls => &PREFERRED[2..],
-        EngineKind::Auto => &PREFERRED,
+        EngineKind::Auto if specs.iter().any(|spec| spec.poll != Poll::Off) => {
+            &[EngineKind::IoUring]
+        }
+        EngineKind::Auto if needs.blocking_calls => &[EngineKind::Threads],
+        EngineKind::Auto => PREFERRED,
         _ => std::slice::from_ref(&asked),
     };
     let blocking = "trims and operations on whole files are blocking calls";
@@ -105,6 +117,7 @@ pub fn probe(test: &Test) -> Result<(), Refusal> {
         depth,
         block_bytes: 1,
         files: Vec::new(),
+        access: Default::default(),
         tree: None,
         is_watchful: false,
         poll: test.poll,

@@ -113,7 +113,7 @@ impl Disks {
                 .map_or_else(|| failed(error.to_string()), Error::from)
         })?;
         // The safety rules judged what the path named then.
-        match opened.metadata().map(|metadata| file::identity_of(&metadata)) {
+        match file::identity_of(&opened) {
             Ok(identity) if expected.is_none_or(|expected| expected == identity) => {
                 Ok(Arc::new(opened))
             }
@@ -150,6 +150,7 @@ impl Site for Disks {
                 depth: job.depth,
                 block_bytes: job.block_bytes as usize,
                 files,
+                access: spots[job.spot].access,
                 tree,
                 is_watchful: matches!(job.schedule, Schedule::Following(_)),
                 poll,

@@ -15,7 +15,8 @@ use crate::layout::Spot;
 
 pub const PREFIX: &str = "iogauge-";
 const LOCK: &str = "lock";
-const NEW_FILE: Access = Access { write: true, direct: false, write_through: false, create: true };
+const NEW_FILE: Access =
+    Access { write: true, direct: false, write_through: false, create: true, shared: false };
 
 #[derive(Debug)]
 pub struct Workdir {
@@ -179,7 +180,7 @@ file::open(&path.join(LOCK), Access { write: true, ..Access::default() }).or_els
         // Listed before it exists, so that `clean` finds it after any crash.
         self.manifest.datasets.push(dataset.clone());
         self.manifest.save(&self.path).map_err(|error| self.failed(error))?;
-        let direct = Access { write: true, direct: true, ..Access::default() };
+        let direct = Access { write: true, direct: true, shared: true, ..Access::default() };
         let no_direct = file::open(&self.path.join(LOCK), direct)
             .err()
             .and_then(|error| refuse_direct(&self.path, direct, &error));

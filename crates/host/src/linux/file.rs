@@ -1,9 +1,9 @@
 //! File and device I/O.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use iogauge_core::Refusal;
@@ -11,6 +11,8 @@ use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, SeekFrom, StatxFlag
 use rustix::io::Errno;
 
 use crate::{Access, Fingerprint, Identity};
+
+pub use crate::unix::file::*;
 
 /// The system call behind [`flush`].
 pub const FLUSH_CALL: &str = "fdatasync";
@@ -65,16 +67,9 @@ pub fn check_access(path: &Path, write: bool) -> Result<(), Refusal> {
     }
 }
 
-pub fn identity_of(metadata: &Metadata) -> Identity {
-    match metadata.file_type().is_block_device() {
-        true => Identity::Device(metadata.rdev()),
-        false => Identity::Inode { volume: metadata.dev(), inode: metadata.ino() },
-    }
-}
-
 pub fn fingerprint(file: &File) -> io::Result<Fingerprint> {
     let metadata = file.metadata()?;
-    let Identity::Device(number) = identity_of(&metadata) else {
+    let Identity::Device(number) = identity_in(&metadata) else {
         return Ok(Fingerprint(format!("{} {:?}", metadata.ino(), metadata.created().ok())));
     };
     let marks = [
@@ -101,34 +96,8 @@ pub fn fingerprint(file: &File) -> io::Result<Fingerprint> {
     ))
 }
 
-/// Follows links.
-pub fn identity_at(path: &Path) -> io::Result<Identity> {
-    path.metadata().map(|metadata| identity_of(&metadata))
-}
-
-/// Whether this user owns the entry, and no other name leads to a file's data.
-pub fn is_private(metadata: &Metadata) -> bool {
-    metadata.uid() == rustix::process::geteuid().as_raw()
-        && (metadata.is_dir() || metadata.nlink() == 1)
-}
-
-/// Makes a directory that only this user can enter.
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    Ok(rustix::fs::mkdir(path, Mode::RWXU)?)
-}
-
 pub(super) fn major_minor(number: u64) -> String {
     format!("{}:{}", rustix::fs::major(number), rustix::fs::minor(number))
-}
-
-#[inline]
-pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-    file.read_at(buffer, offset)
-}
-
-#[inline]
-pub fn write_at(file: &File, buffer: &[u8], offset: u64) -> io::Result<usize> {
-    file.write_at(buffer, offset)
 }
 
 pub fn flush(file: &File) -> io::Result<()> {
@@ -169,21 +138,6 @@ pub fn allocate(file: &File, bytes: u64) -> io::Result<()> {
         Err(Errno::OPNOTSUPP | Errno::NOSYS | Errno::INVAL) => file.set_len(bytes),
         other => Ok(other?),
     }
-}
-
-/// The space that an ordinary user can still take.
-pub fn free_bytes(path: &Path) -> io::Result<u64> {
-    let space = rustix::fs::statvfs(path)?;
-    Ok(space.f_bavail.saturating_mul(space.f_frsize))
-}
-
-/// How many more files fit; `None` where the file system sets no number.
-pub fn free_files(path: &Path) -> Option<u64> {
-    rustix::fs::statvfs(path).ok().filter(|space| space.f_files > 0).map(|space| space.f_favail)
-}
-
-pub(super) fn cluster_bytes(path: &Path) -> Option<u64> {
-    rustix::fs::statvfs(path).ok().map(|space| space.f_frsize).filter(|bytes| *bytes > 0)
 }
 
 fn statx(path: &Path, wanted: StatxFlags) -> Option<rustix::fs::Statx> {

@@ -1,6 +1,6 @@
 //! Finds out what a path on the command line is.
 
-use std::io::{self, ErrorKind, Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
@@ -13,10 +13,10 @@ use crate::{Access, Identity, Inspected};
 impl System {
     /// Describes the directory, file or block device at `given`. Creates nothing.
     pub fn inspect(&self, given: &Path) -> Result<Inspected, Refusal> {
-        let refuse = |error: io::Error| unreachable_path(given, &error);
+        let refuse = |error: io::Error| crate::unreachable_path(given, &error);
         let path = given.canonicalize().map_err(refuse)?;
         let metadata = path.metadata().map_err(refuse)?;
-        let identity = file::identity_of(&metadata);
+        let identity = crate::unix::file::identity_in(&metadata);
         let kind = match metadata.file_type() {
             kind if kind.is_dir() => TargetKind::Directory,
             kind if kind.is_file() => TargetKind::File,
@@ -109,22 +109,4 @@ fn ext4_cluster_bytes(device: &str) -> Option<u64> {
     file::read_at(&std::fs::File::open(device).ok()?, &mut superblock, 1024).ok()?;
     let log_cluster = u32::from_le_bytes(superblock[28..32].try_into().ok()?);
     (superblock[56..58] == [0x53, 0xef] && log_cluster <= 20).then(|| 1024 << log_cluster)
-}
-
-fn unreachable_path(given: &Path, error: &io::Error) -> Refusal {
-    let given = given.display();
-    match error.kind() {
-        ErrorKind::NotFound => Refusal::new(
-            format!("the target `{given}` does not exist"),
-            "name an existing directory, file or device; iogauge never creates a target",
-        ),
-        ErrorKind::PermissionDenied => Refusal::new(
-            format!("no permission to reach `{given}`"),
-            "run as a user who may, or name another target",
-        ),
-        _ => Refusal::new(
-            format!("cannot examine `{given}`: {error}"),
-            "check the path and its storage",
-        ),
-    }
 }

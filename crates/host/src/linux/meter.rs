@@ -1,5 +1,6 @@
 //! The counters that are read beside every interval.
 
+use crate::unix::clock_ns;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -135,15 +136,6 @@ fn core_time(line: &str) -> Option<CoreTime> {
     };
     let busy = user + nice + system + irq + softirq;
     Some(CoreTime { busy, steal, total: busy + idle + iowait + steal })
-}
-
-pub(super) fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
-    let mut time = std::mem::MaybeUninit::<libc::timespec>::zeroed();
-    // SAFETY: the pointer is to a whole `timespec`, for which zeros are valid. The clock of a
-    // thread that has ended gives an error, not undefined behaviour.
-    let (status, time) =
-        unsafe { (libc::clock_gettime(clock, time.as_mut_ptr()), time.assume_init()) };
-    (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
 /// One thread's CPU time, readable from any other.

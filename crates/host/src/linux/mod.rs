@@ -1,16 +1,13 @@
 //! Linux: `/proc`, `/sys` and system calls.
 
-pub mod child;
 mod devices;
 pub mod file;
 mod in_use;
 mod inspect;
-pub mod layout;
 mod machine;
 mod meter;
 mod mounts;
 mod pages;
-pub mod process;
 pub mod trace;
 
 #[cfg(test)]
@@ -18,6 +15,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
+pub use crate::unix::{child, process};
 pub use meter::{Meter, ThreadClock};
 pub use pages::Pages;
 

@@ -70,7 +70,7 @@ impl Watcher {
             let tracer = match &watch {
                 Watch::Process { pid, spares_root } => Tracer::of_process(*pid, *spares_root).map(Some),
                 Watch::Device { device, is_traced: true } => Tracer::of_device(&System::live(), device).map(Some).or_else(|refusal| {
-                    notes.push(format!("Only the device's counters were read, because {}. As root, capture also measures randomness, the sizes and the working set.", refusal.cause));
+                    notes.push(format!("Only the device's counters were read, because {}. As root on Linux, capture also measures randomness, the sizes and the working set.", refusal.cause));
                     Ok(None)
                 }),
                 Watch::Device { .. } => Ok(None),

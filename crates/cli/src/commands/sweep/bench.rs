@@ -260,7 +260,7 @@ impl<'a> Bench<'a> {
             .iter()
             .map(|(name, value)| format!("{name}={} ", quote(value)))
             .collect();
-        format!("{variables}sh -c {}", quote(command))
+        format!("{variables}{} {}", process::SHELL, quote(command))
     }
 
     fn run_command(

@@ -152,7 +152,7 @@ impl Events {
 
     pub fn drain(&mut self) -> Vec<Record> {
         let (mut records, mut bytes) = (std::mem::take(&mut self.held), Vec::new());
-        let settled_ns = super::super::meter::clock_ns(libc::CLOCK_MONOTONIC)
+        let settled_ns = crate::unix::clock_ns(libc::CLOCK_MONOTONIC)
             .unwrap_or(u64::MAX)
             .saturating_sub(100_000);
         self.rings.iter_mut().for_each(|ring| ring.copy_into(&mut bytes));

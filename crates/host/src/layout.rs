@@ -7,7 +7,7 @@ use iogauge_core::Refusal;
 use iogauge_core::text::shell_word;
 use iogauge_core::units::{KIB, MIB, parse_bytes};
 
-use super::process;
+use crate::process;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Stripe {
@@ -159,6 +159,12 @@ impl Recipe {
 
     /// Refuses a layout that this machine cannot build.
     pub fn check_tools(&self) -> Result<(), Refusal> {
+        if !cfg!(target_os = "linux") {
+            return Err(Refusal::new(
+                "iogauge builds layouts only on Linux",
+                "build them with set-up commands, as the files in `examples` do",
+            ));
+        }
         if let Some(lack) = self.stripe.and_then(Stripe::lacks) {
             return Err(Refusal::new(
                 format!("cannot stripe: {lack}"),
@@ -175,7 +181,7 @@ impl Recipe {
                 format!("{} is not installed", words[0]),
                 "install it, or choose another layout",
             )),
-            None if !rustix::process::geteuid().is_root() => {
+            None if !is_root() => {
                 Err(Refusal::new("only root can build disk layouts", "run the sweep with sudo"))
             }
             None => Ok(()),
@@ -278,4 +284,11 @@ pub fn execute(words: &[String]) -> Result<(), String> {
     let (tool, args) = words.split_first().ok_or("an empty command")?;
     let mut command = Command::new(find_tool(tool).unwrap_or_else(|| tool.into()));
     process::run_to_its_end(command.args(args)).map_err(|why| format!("`{}` {why}", show(words)))
+}
+
+fn is_root() -> bool {
+    #[cfg(unix)]
+    return rustix::process::geteuid().is_root();
+    #[cfg(not(unix))]
+    false
 }

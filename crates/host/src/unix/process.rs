@@ -1,10 +1,14 @@
 //! This process's own limits and timers, and the commands that it starts.
 
-use std::fs::File;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+pub use crate::run_to_its_end;
+
+/// How a command that `shell` runs is shown.
+pub const SHELL: &str = "sh -c";
 
 /// Raises the limit on open files as far as allowed, and returns it.
 pub fn raise_open_file_limit() -> Option<u64> {
@@ -20,6 +24,7 @@ pub fn locked_memory_limit_bytes() -> Option<u64> {
 
 /// Stops the kernel from delaying this thread's wake-ups to save power.
 pub fn use_precise_timers() {
+    #[cfg(target_os = "linux")]
     let _ = rustix::thread::set_current_timer_slack(std::num::NonZeroU64::new(1));
 }
 
@@ -48,30 +53,13 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-/// Runs a command out of the reach of Ctrl-C, which must not leave a disk half set up or half
-/// taken down. The error ends with what the command said last.
-pub fn run_to_its_end(command: &mut Command) -> Result<(), String> {
-    let fail = |error: std::io::Error| format!("could not start: {error}");
-    // Not a pipe, which a daemon that the command starts would keep open.
-    let log = File::from(
-        rustix::fs::memfd_create("iogauge-log", rustix::fs::MemfdFlags::CLOEXEC)
-            .map_err(|e| fail(e.into()))?,
-    );
-    let (out, errors) = (log.try_clone().map_err(fail)?, log.try_clone().map_err(fail)?);
-    let status = command
-        .process_group(0)
-        .stdin(Stdio::null())
-        .stdout(out)
-        .stderr(errors)
-        .status()
-        .map_err(fail)?;
-    let last = crate::last_words(&log);
-    if status.success() {
-        Ok(())
-    } else {
-        Err(format!("failed ({status}) {last}").trim_end().to_owned())
-    }
+/// Keeps Ctrl-C from a command.
+pub(crate) fn shield(command: &mut Command) -> &mut Command {
+    command.process_group(0)
 }
+
+/// The scheduler here moves threads between all processors by itself.
+pub fn place_worker(_number: usize) {}
 
 pub fn page_bytes() -> u64 {
     rustix::param::page_size() as u64

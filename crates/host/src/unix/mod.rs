@@ -1,0 +1,14 @@
+//! What Linux and macOS share.
+
+pub mod child;
+pub mod file;
+pub mod process;
+
+pub fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
+    let mut time = std::mem::MaybeUninit::<libc::timespec>::zeroed();
+    // SAFETY: the pointer is to a whole `timespec`, for which zeros are valid. The clock of a
+    // thread that has ended gives an error, not undefined behaviour.
+    let (status, time) =
+        unsafe { (libc::clock_gettime(clock, time.as_mut_ptr()), time.assume_init()) };
+    (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
