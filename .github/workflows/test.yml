@@ -20,3 +20,5 @@ jobs:
       - run: cargo test --workspace --locked --exclude iogauge --exclude xtask
       - run: cargo run --locked -- quick . --budget 10s
       - run: cargo run --locked -- run . --read 50 --verify --size 64MiB --warmup 0 --duration 3s
+      - if: runner.os == 'Windows'
+        run: pwsh -NoProfile -File .ci/lint.ps1

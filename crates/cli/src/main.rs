@@ -5,6 +5,7 @@ mod args;
 mod cloud;
 mod commands;
 mod console;
+mod hosts;
 mod inputs;
 mod interrupt;
 mod outputs;

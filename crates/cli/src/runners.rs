@@ -17,6 +17,7 @@ pub struct Local {
     apps: Option<AppRunner>,
     /// For each planned test, whether it is an application's.
     order: Vec<bool>,
+    state_dir: Option<PathBuf>,
 }
 
 impl Local {
@@ -25,7 +26,11 @@ impl Local {
             options.bindings.iter().find(|(role, _)| role == "log").map(|(_, path)| path.clone());
         let app_options =
             AppOptions { targets: options.targets.clone(), log, url, keep: options.keep };
-        Local { options, app_options, disks: None, apps: None, order: Vec::new() }
+        Local { options, app_options, disks: None, apps: None, order: Vec::new(), state_dir: None }
+    }
+
+    pub fn saving_states_in(self, dir: PathBuf) -> Local {
+        Local { state_dir: Some(dir), ..self }
     }
 
     fn parts(&mut self) -> impl Iterator<Item = &mut dyn Runner> {
@@ -52,6 +57,18 @@ impl Local {
 
 impl Runner for Local {
     fn plan(&mut self, tests: &[Test]) -> Result<Plan, Refusal> {
+        let for_hosts = |test: &Test| {
+            test.origins
+                .of("host-count")
+                .or(test.streams.iter().find_map(|stream| stream.origins.of("on")))
+        };
+        if let Some(place) = tests.iter().find_map(for_hosts) {
+            return Err(Refusal::new(
+                "this is about hosts, and none is named",
+                "add --hosts or --launcher",
+            )
+            .at(place));
+        }
         self.order = tests.iter().map(|test| test.app.is_some()).collect();
         let (apps, streams): (Vec<_>, Vec<_>) =
             tests.iter().cloned().partition(|test| test.app.is_some());
@@ -90,10 +107,14 @@ impl Runner for Local {
     }
 
     fn save_states_in(&mut self, dir: PathBuf) {
-        self.parts().for_each(|runner| runner.save_states_in(dir.clone()));
+        self.state_dir = Some(dir);
     }
 
     fn prepare(&mut self, sink: &mut dyn Sink, cancel: &Cancel) -> Result<Plan, Error> {
+        self.disks
+            .iter_mut()
+            .zip(&self.state_dir)
+            .for_each(|(disks, dir)| disks.save_states_in(dir.clone()));
         let parts =
             self.parts().map(|runner| runner.prepare(sink, cancel)).collect::<Result<_, _>>()?;
         Ok(self.joined(parts))

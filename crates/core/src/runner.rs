@@ -45,7 +45,11 @@ pub enum Event<'a> {
         done_bytes: u64,
         total_bytes: u64,
     },
+    /// The load starts as soon as the sink returns, so a sink can make several start together.
+    Ready,
     Started(&'a Setup),
+    /// Each host's name and rate in the last second, for display.
+    Hosts(&'a [(&'a str, f64)]),
     /// The last second, for display.
     Second(&'a Sample),
     /// An interval of the result. `Started`, these and `Ended` rebuild the evidence.

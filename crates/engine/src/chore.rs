@@ -51,7 +51,7 @@ impl Chore<'_> {
         sink: &mut dyn Sink,
         cancel: &Cancel,
     ) -> Result<Vec<u64>, Trouble> {
-        let mut stage = site.launch((self.engine, Poll::Off), &team.spots, jobs)?;
+        let mut stage = site.launch((self.engine, Poll::Off), &team.spots, jobs, &mut || {})?;
         let moved = || team.boards().map(|board| board.bytes.get());
         let mut patience = Patience::new(30, site.now_ns());
         while !team.is_finished() && !cancel.is_requested() && team.describe_fault(site).is_none() {

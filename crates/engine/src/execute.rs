@@ -43,7 +43,8 @@ pub fn execute(
         .map(|spot| (spot.clone(), 1 + u32::from(filled(&spot))))
         .collect();
     let (mut team, jobs) = Team::for_test(&test, spots, setup.seed);
-    let mut stage = site.launch((test.engine, test.poll), &team.spots, jobs)?;
+    let mut stage =
+        site.launch((test.engine, test.poll), &team.spots, jobs, &mut || sink.event(Event::Ready))?;
     let start_ns = stage.start_ns();
     (setup.engine, setup.notes) = stage.engine();
     setup.flush_call.take_if(|_| {

@@ -3,6 +3,7 @@
 use iogauge_core::Refusal;
 use iogauge_core::environment::{Target, TargetKind};
 use iogauge_core::text::counted;
+use iogauge_core::units::MIB;
 use iogauge_core::units::{GIB, grouped, show_bytes};
 use iogauge_core::workload::{EngineKind, OpKind, Size, Stream, Test, gcd};
 
@@ -83,6 +84,8 @@ pub struct Layout {
     pub memory_bytes: Option<u64>,
     /// Shrinks any working set in a directory to this.
     pub size_cap_bytes: Option<u64>,
+    /// Which of how many equal parts of a file or device to keep to.
+    pub part: Option<(u32, u32)>,
 }
 
 impl Layout {
@@ -182,8 +185,12 @@ impl Layout {
             }
         }
         let firsts: Vec<&Stream> = groups.iter().map(|group| &streams[group[0]]).collect();
-        let ranges = match target.kind {
-            TargetKind::File | TargetKind::Device => self.ranges_within(target, &firsts)?,
+        let ranges: Vec<(u64, u64)> = match target.kind {
+            TargetKind::File | TargetKind::Device => {
+                let (start_bytes, part) = self.part_of(target);
+                let ranges = self.ranges_within(&part, &firsts)?;
+                ranges.into_iter().map(|(start, bytes)| (start_bytes + start, bytes)).collect()
+            }
             _ => firsts
                 .iter()
                 .map(|stream| self.own_range(target, stream))
@@ -229,6 +236,16 @@ impl Layout {
             );
         }
         Ok(())
+    }
+
+    /// Hosts may reach one file or device under any names, so each always keeps to a part of its own.
+    fn part_of(&self, target: &Target) -> (u64, Target) {
+        let Some((number, count)) = self.part.filter(|part| part.1 > 1) else {
+            return (0, target.clone());
+        };
+        let size_bytes = target.size_bytes / u64::from(count) / MIB * MIB;
+        let path = format!("this host's part of {}", target.path);
+        (u64::from(number) * size_bytes, Target { size_bytes, path, ..target.clone() })
     }
 
     fn asked_bytes(&self, target: &Target, stream: &Stream) -> Result<Option<u64>, Refusal> {

@@ -23,11 +23,13 @@ const FLUSH_PATIENCE_NS: u64 = 300 * NS_PER_S;
 
 /// Storage that workers can be started on.
 pub trait Site {
+    /// `ready` is called when all is set up, and the workers start once it returns.
     fn launch(
         &self,
         engine: (EngineKind, Poll),
         spots: &[Spot],
         jobs: Vec<Job>,
+        ready: &mut dyn FnMut(),
     ) -> Result<Box<dyn Stage>, Error>;
 
     fn now_ns(&self) -> u64;

@@ -80,6 +80,11 @@ impl Redactor {
         match (value, kind_of(field)) {
             (Value::Object(fields), _) => {
                 fields.iter().for_each(|(name, value)| self.learn(name, value));
+                fields
+                    .get("name")
+                    .filter(|_| field == "hosts")
+                    .into_iter()
+                    .for_each(|name| self.learn("hostname", name));
                 // A sweep's targets are labels too, as they were typed.
                 fields
                     .get("labels")

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod browser;
+mod cluster;
 mod guest;
 mod postgres;
 #[cfg(target_os = "linux")]
@@ -17,6 +18,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 pub use browser::Browser;
+pub use cluster::Cluster;
 pub use guest::run_in_guest;
 pub use postgres::Postgres;
 #[cfg(target_os = "linux")]

@@ -175,9 +175,13 @@ impl Pivot {
             .collect()
     }
 
-    /// Fills in the efficiency along the axis `disks`, and says why it is poor where it is.
+    /// Fills in the efficiency along an axis of disks or hosts, and says why it is poor where it is.
     fn scaling(&self, rows: &mut [Row], runs: &[Vec<&Run>]) -> Vec<String> {
-        let Some(axis) = self.axes.iter().position(|axis| axis == "disks") else {
+        let Some(axis) = self
+            .axes
+            .iter()
+            .position(|axis| ["disks", "hosts", "host-count"].contains(&axis.as_str()))
+        else {
             return Vec::new();
         };
         let per_disk = |row: &Row| {
@@ -213,9 +217,10 @@ impl Pivot {
         let Some((pct, disks, test)) = poor.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
             return Vec::new();
         };
+        let noun = if self.axes[axis] == "disks" { "disks" } else { "hosts" };
         let seen =
-            format!("{disks} disks reach only {}% of perfect scaling", show_number(pct.round()));
-        vec![match thin_depth(test, disks) {
+            format!("{disks} {noun} reach only {}% of perfect scaling", show_number(pct.round()));
+        vec![match thin_depth(test, disks).filter(|_| noun == "disks") {
             Some(thin) => format!("{seen}. The depth is the likely limit: {thin}."),
             None => format!(
                 "{seen}. Look for a limit that they share, such as a controller or a virtual machine's cap, and vary the depth to rule that out."

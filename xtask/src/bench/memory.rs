@@ -12,7 +12,7 @@ use iogauge_engine::sim::{DiskModel, SimRunner};
 
 use super::Rig;
 
-fn peak_bytes(process: &str) -> Option<u64> {
+pub(super) fn peak_bytes(process: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let kib =
         status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;

@@ -3,6 +3,7 @@
 pub mod capture;
 mod cases;
 mod database;
+mod hosts;
 pub mod memory;
 mod reports;
 
@@ -48,6 +49,7 @@ const OTHERS: &[(&str, Measure)] = &[
     ("parsing", capture::parsing),
     ("tracing", capture::overhead),
     ("database", database::report),
+    ("hosts", hosts::report),
 ];
 
 /// Both tools, and a folder for their files.

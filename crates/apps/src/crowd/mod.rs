@@ -45,6 +45,7 @@ struct Progress {
 impl Crowd<'_> {
     /// Runs the warm-up and the measured time. The users are told to stop, and not waited for.
     pub fn run(&mut self, evidence: &mut Evidence, sink: &mut dyn Sink, cancel: &Cancel) {
+        sink.event(Event::Ready);
         sink.event(Event::Started(&evidence.setup));
         let test = evidence.setup.test.clone();
         let warmup_ns = nanos(test.warmup_s.unwrap_or(0.0));

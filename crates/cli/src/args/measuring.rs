@@ -57,6 +57,8 @@ pub struct Run {
     #[command(flatten)]
     pub keys: KeyFlags<AllKeys>,
     #[command(flatten)]
+    pub many: super::Hosts,
+    #[command(flatten)]
     pub measuring: Measuring,
 }
 

@@ -2,6 +2,7 @@
 
 mod capture;
 mod cloud;
+mod hosts;
 mod key_flags;
 mod measuring;
 mod reading;
@@ -13,6 +14,7 @@ pub use capture::*;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Parser, Subcommand};
 pub use cloud::*;
+pub use hosts::*;
 use iogauge_core::workload::Key;
 use iogauge_core::{Place, Refusal};
 pub use measuring::*;
@@ -93,6 +95,9 @@ pub enum Command {
         after_help = "Example: iogauge completions bash > ~/.local/share/bash-completion/completions/iogauge"
     )]
     Completions { shell: clap_complete::Shell },
+    /// Serves a coordinator, which starts it
+    #[command(hide = true)]
+    Agent { addresses: Vec<String> },
     /// Writes the manual pages to a folder
     #[command(hide = true)]
     Manual { dir: std::path::PathBuf },

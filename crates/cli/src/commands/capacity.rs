@@ -32,7 +32,7 @@ pub fn capacity(args: &Capacity) -> Result<Exit, Error> {
         ..run.disk_options()
     };
     let outputs = measuring.outputs(&options, run.workload.as_slice())?;
-    let mut runner = run.runner(options);
+    let mut runner = run.runner(options)?;
     let mut plan = runner.plan(&[test])?;
     plan.notes.extend(notes);
     if measuring.dry_run {

@@ -37,6 +37,7 @@ pub fn dispatch(command: Command) -> Result<Exit, Error> {
         Command::Convert(args) => convert::convert(&args),
         Command::History(args) => history::history(&args),
         Command::Clean(args) => clean::clean(&args),
+        Command::Agent { addresses } => crate::hosts::serve(&addresses),
         Command::Manual { dir } => clap_mangen::generate_to(Cli::command(), &dir)
             .map(|()| Exit::Done)
             .map_err(|error| Error::Failed(format!("cannot write to {}: {error}", dir.display()))),

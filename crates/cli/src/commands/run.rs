@@ -1,7 +1,6 @@
 //! `iogauge run`, and what the other measuring commands share with it.
 
 use crate::inputs;
-use crate::runners::Local;
 use iogauge_formats::workloads::Loaded;
 
 use iogauge_core::result::Status;
@@ -90,10 +89,6 @@ impl Run {
         }
     }
 
-    pub fn runner(&self, options: DiskOptions) -> Box<dyn Runner> {
-        Box::new(Local::new(options, self.url.clone()))
-    }
-
     pub fn disk_options(&self) -> DiskOptions {
         let bindings = self.bind.iter().map(|(role, path)| (role.clone(), path.into())).collect();
         DiskOptions { bindings, ..self.measuring.disk_options(self.targets.clone()) }
@@ -103,7 +98,7 @@ impl Run {
 pub fn run(args: &Run) -> Result<Exit, Error> {
     let ((tests, notes), options) = (args.tests()?, args.disk_options());
     let outputs = args.measuring.outputs(&options, args.workload.as_slice())?;
-    measure(&tests, args.runner(options).as_mut(), outputs, notes, &args.measuring)
+    measure(&tests, args.runner(options)?.as_mut(), outputs, notes, &args.measuring)
 }
 
 /// Runs each test as often as it says.

@@ -225,7 +225,16 @@ impl Sink for Progress {
             Event::Started(setup) => self.started(setup),
             Event::Second(sample) => self.second(sample),
             Event::Notice(notice) => console::say(&format!("note: {notice}")),
-            Event::Interval(_) | Event::Ended(_) => {}
+            Event::Hosts(rates) => {
+                let mut rates = rates.to_vec();
+                rates.sort_by(|a, b| a.1.total_cmp(&b.1));
+                let shown = rates
+                    .iter()
+                    .take(40)
+                    .map(|(name, iops)| format!("{name} {}", show_number(*iops)));
+                self.view.hosts = format!("slowest first: {}", Vec::from_iter(shown).join(", "));
+            }
+            Event::Ready | Event::Interval(_) | Event::Ended(_) => {}
         }
     }
 }

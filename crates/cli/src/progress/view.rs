@@ -28,6 +28,8 @@ pub struct View {
     pub figures: [String; 2],
     /// The same as numbers, for each second. None outside a run.
     pub seconds: Option<VecDeque<[f64; 2]>>,
+    /// Each host's rate, in a run of many.
+    pub hosts: String,
     pub warnings: Vec<Check>,
 }
 
@@ -73,6 +75,12 @@ impl View {
                 .data(latest.map(|second| (second[at] * 100.0) as u64))
                 .style(tint);
             sparkline.render(next(if area.height < 16 { 1 } else { 3 }), &mut buffer);
+        }
+        if !self.hosts.is_empty() {
+            let rows = (self.hosts.len() + 15).div_ceil(area.width.into()).min(3) as u16;
+            Paragraph::new(printable(&self.hosts))
+                .wrap(Wrap { trim: true })
+                .render(next(rows), &mut buffer);
         }
         for check in self.warnings.iter().take(WARNINGS_SHOWN) {
             let (label, tint) = if check.status == Verdict::Fail {

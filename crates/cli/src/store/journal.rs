@@ -87,7 +87,7 @@ impl Sink for Journal {
             Event::Started(setup) => Entry::Started(Box::new(Cow::Borrowed(setup))),
             Event::Interval(sample) => Entry::Interval(Box::new(Cow::Borrowed(sample))),
             Event::Ended(ending) => Entry::Ended(Cow::Borrowed(ending)),
-            Event::Chore { .. } | Event::Second(_) | Event::Notice(_) => return,
+            _ => return,
         };
         self.add(&entry);
     }

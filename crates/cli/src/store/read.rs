@@ -100,7 +100,7 @@ pub(super) fn read(path: &Path) -> Result<Outcome, Refusal> {
     let damaged = |why: String| {
         Refusal::new(
             format!("{name} is not a whole iogauge result: {why}"),
-            "name a file that iogauge saved, unedited, or a result of fio, DiskSpd, Iometer or CrystalDiskMark",
+            "name a file that iogauge saved, unedited, or a result of fio, DiskSpd, Iometer, CrystalDiskMark, HammerDB or pgbench",
         )
     };
     let mut file = BufReader::new(File::open(path).map_err(unreadable)?);

@@ -12,6 +12,7 @@ mod fio_judge;
 mod foreign;
 mod guards;
 mod history;
+mod hosts;
 mod layouts;
 mod lifecycle;
 mod presets;

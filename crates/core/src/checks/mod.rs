@@ -47,7 +47,13 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Check> {
         }
         worst(id, findings)
     };
-    let judges: &[_] = if evidence.setup.test.app.is_some() { &app::CHECKS } else { &CHECKS };
+    let judges: &[_] = if evidence.setup.is_group {
+        &[]
+    } else if evidence.setup.test.app.is_some() {
+        &app::CHECKS
+    } else {
+        &CHECKS
+    };
     evidence.ending.checks.iter().cloned().chain(judges.iter().copied().filter_map(check)).collect()
 }
 
@@ -58,6 +64,7 @@ pub(crate) fn early(evidence: &Evidence) -> Vec<Check> {
     let is_due = |(id, _): &(&str, Judge)| match *id {
         _ if evidence.setup.test.app.is_some() => false,
         "stalls" => true,
+        _ if evidence.setup.is_group => false,
         "integrity" | "steady" | "steady-state" => false,
         "reached-device" if lags => false,
         _ => evidence.duration_s() >= LEAST_S,

@@ -48,6 +48,8 @@ pub struct Setup {
     pub server: Option<Server>,
     /// The CPUs that an application's processes may use.
     pub cpus: Option<u32>,
+    /// Whether the samples are the sums of several hosts, with one lane for each stream.
+    pub is_group: bool,
 }
 
 impl Setup {
@@ -76,6 +78,8 @@ pub struct Ending {
     pub integrity: Option<Integrity>,
     /// What an application found in its own data, and of its own failures.
     pub checks: Vec<Check>,
+    /// Of a group of hosts, whose checks are then all in `checks`.
+    pub hosts: Vec<crate::result::Host>,
 }
 
 /// A run's record. Its size does not grow with the length of the run.

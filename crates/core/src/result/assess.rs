@@ -45,11 +45,16 @@ impl Evidence {
             stalls: checks::stalls(&self),
             db: self.db(&all),
             task: self.task(&all),
-            bottleneck: checks::app::bottleneck(&self).0,
+            bottleneck: if self.setup.is_group {
+                self.ending.hosts.iter().find_map(|host| host.bottleneck)
+            } else {
+                checks::app::bottleneck(&self).0
+            },
             checks: checks::all(&self),
             objectives: self.setup.test.slo.iter().map(|slo| self.judge(slo)).collect(),
             integrity: self.ending.integrity,
             error: self.ending.error,
+            hosts: self.ending.hosts,
             test: self.setup.test,
             started_at: self.setup.started_at,
             engine: self.setup.engine,

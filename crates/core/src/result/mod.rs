@@ -6,6 +6,7 @@ mod events;
 mod figures;
 mod findings;
 mod history;
+mod hosts;
 mod integrity;
 mod studies;
 
@@ -21,6 +22,7 @@ pub use events::{ClusterGroup, GroupState, OutsideEvent};
 pub use figures::{Breakdown, Cpu, Interval, Spread, Stats, supports_percentile};
 pub use findings::{Curve, Finding, MAIN_PROBE, Unit};
 pub use history::{Brief, Entry, History, Skipped};
+pub use hosts::Host;
 pub use integrity::{Damage, DamageKind, Integrity};
 
 pub use studies::{
@@ -200,6 +202,8 @@ pub struct Run {
     pub devices: BTreeMap<String, DeviceCounts>,
     pub streams: Vec<StreamResult>,
     pub targets: Vec<TargetResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<Host>,
     pub stalls: Vec<Stall>,
     /// Null unless a stream verifies.
     pub integrity: Option<Integrity>,

@@ -71,6 +71,8 @@ impl Stream {
         );
         parts.extend((self.compress > 1.0).then(|| format!("{}:1 compressible", self.compress)));
         parts.extend((self.dedupe > 1.0).then(|| format!("{}:1 duplicated", self.dedupe)));
+        parts
+            .extend((!self.on.is_empty()).then(|| format!("on {}", crate::text::listed(&self.on))));
         parts.extend(self.verify.then(|| "verified".to_owned()));
         parts.extend(self.buffered.then(|| "buffered".to_owned()));
         parts.extend(self.write_through.then(|| "write-through".to_owned()));
@@ -84,13 +86,18 @@ impl Stream {
 
 impl Test {
     pub fn describe(&self) -> String {
-        match &self.streams[..] {
+        let load = match &self.streams[..] {
             [] => self
                 .app
                 .as_ref()
                 .map_or("a load that is not stated".to_owned(), super::App::describe),
             [stream] => stream.describe(),
             streams => format!("{} at once", counted(streams.len() as u64, "stream")),
+        };
+        match self.host_count {
+            Some(count @ 2..) if self.app.is_some() => format!("{load} on each of {count} hosts"),
+            Some(count) => format!("{load}, from {}", counted(count.into(), "host")),
+            None => load,
         }
     }
 

@@ -146,6 +146,11 @@ pub static KEYS: &[Key] = &[
 
     key!(LOAD, "speed", One("FACTOR"), Stream, |d, v| d.speed = Some(values::speed(v)?),
         "Replays a trace this many times as fast, or flat out with `max`. Default: 1"),
+    key!(LOAD, "on", One("HOST,..."), Stream, |d, v| d.stream.on = v.split(',').map(values::name).collect::<Result<_, _>>()?,
+        "With --hosts or --launcher, only these run the stream: names, or numbers from 1. Default: all"),
+    key!(LOAD, "host-count", One("N"), Test, |t, v| t.host_count = Some(values::count(v, "host-count", 100_000)?),
+        "Uses only the first N hosts; as an axis it is also called `hosts`. Default: all"),
+
     key!(DATA, "size", One("SIZE"), Stream, |d, v| d.stream.size = Some(values::size(v)?),
         "Working set per target: 7.68GB, 50% or 1.25xRAM. Default: 4GiB in a directory, all of a file or device"),
     key!(DATA, "target", One("ROLE"), Stream, |d, v| d.stream.target = Some(values::name(v)?),

@@ -88,6 +88,9 @@ pub struct Stream {
     pub write_through: bool,
     /// A flush follows this many writes to a file.
     pub flush_every: Option<u32>,
+    /// The hosts that run it, by name or by number from 1. Empty is all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub on: Vec<String>,
     /// For a probe of `xray`: each worker ends after this many operations. A probe works on plain
     /// data, whatever kind it writes.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -130,6 +133,7 @@ impl Default for Stream {
             buffered: false,
             write_through: false,
             flush_every: None,
+            on: Vec::new(),
             probe_ops: None,
             origins: Origins::default(),
         }
@@ -238,6 +242,9 @@ pub struct Test {
     /// Set in place of the streams.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub app: Option<super::App>,
+    /// How many hosts run it, if it runs on others than this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_count: Option<u32>,
     #[serde(skip)]
     pub origins: Origins,
 }
@@ -257,6 +264,7 @@ impl Default for Test {
             slo: Vec::new(),
             streams: Vec::new(),
             app: None,
+            host_count: None,
             origins: Origins::default(),
         }
     }
@@ -302,6 +310,7 @@ impl Test {
             text += &serde_json::json!([self.steady_round_s, self.precondition]).to_string();
         }
         self.app.iter().for_each(|app| text += &serde_json::json!(app).to_string());
+        self.host_count.iter().for_each(|count| text += &format!(" on {count}"));
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
     }
 

@@ -87,7 +87,9 @@ impl Overrides {
             true => self
                 .set(&format!("{}={value}", axis.name))
                 .map(|()| self.addressed.last_mut().map(|(_, setting)| setting)),
-            false => self.flag(&axis.name, value).map(|()| self.flags.last_mut()),
+            false => self
+                .flag(if axis.name == "hosts" { "host-count" } else { &axis.name }, value)
+                .map(|()| self.flags.last_mut()),
         };
         added.map_err(at_axis)?.into_iter().for_each(|setting| setting.place = axis.place.clone());
         Ok(())

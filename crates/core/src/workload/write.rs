@@ -69,6 +69,7 @@ fn test_lines(test: &Test) -> Vec<Line> {
         ("steady-state", test.steady_round_s.map(|seconds| time(seconds as f64))),
         ("precondition", unless(test.precondition, 0)),
         ("repeat", unless(test.repeat, 1)),
+        ("host-count", test.host_count.map(|count| count.to_string())),
         ("engine", (test.engine != EngineKind::Auto).then(|| quoted(test.engine.name()))),
         ("poll", (test.poll != Poll::Off).then(|| serde_json::json!(test.poll).to_string())),
         ("seed", test.seed.map(|seed| quoted(seed.to_string()))),
@@ -146,6 +147,7 @@ fn load(stream: &Stream) -> Vec<Line> {
     vec![
         ("depth", Some(stream.depth.to_string())),
         ("workers", unless(stream.workers, 1)),
+        ("on", (!stream.on.is_empty()).then(|| quoted(stream.on.join(",")))),
         ("rate", stream.rate_iops.map(|rate| (rate / f64::from(stream.users.max(1))).to_string())),
         ("arrival", stream.poisson.then(|| quoted("poisson"))),
         ("users", unless(stream.users, 1)),

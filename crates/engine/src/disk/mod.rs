@@ -48,6 +48,8 @@ pub struct DiskOptions {
     /// Reuses the files that an earlier run kept, and keeps them again.
     pub keep: bool,
     pub fit: Option<Fit>,
+    /// This host's number, and how many there are.
+    pub part: Option<(u32, u32)>,
 }
 
 #[derive(Debug)]
@@ -73,9 +75,9 @@ impl DiskRunner {
         let system = System::live();
         let disks = Disks::new(&system, Vec::new(), &[]);
         DiskRunner {
+            layout: Layout { part: options.part, ..Layout::default() },
             options,
             system,
-            layout: Layout::default(),
             disks,
             library: Library::default(),
             spoiled: false,

@@ -128,6 +128,7 @@ impl Site for Disks {
         (engine, poll): (EngineKind, Poll),
         spots: &[Spot],
         mut jobs: Vec<Job>,
+        ready: &mut dyn FnMut(),
     ) -> Result<Box<dyn Stage>, Error> {
         let tree = |spot: &Spot| {
             Some(Arc::new(self.existing_workdir(spot)?.tree(spot)?) as Arc<dyn Subject>)
@@ -161,6 +162,7 @@ impl Site for Disks {
             blocking_calls: jobs.iter().any(|job| job.blocks),
         };
         let crew = engines::gather(engine, &jobs.iter().map(spec).collect::<Vec<_>>(), needs)?;
+        ready();
         Ok(Box::new(crew.start(jobs)))
     }
 

@@ -46,7 +46,7 @@ impl SimRunner {
             plain_targets: targets.len(),
             targets,
             memory_bytes: Some(1 << 30),
-            size_cap_bytes: None,
+            ..Layout::default()
         };
         let world = World {
             clock: Rc::default(),

@@ -131,7 +131,9 @@ impl Site for World {
         _: (EngineKind, Poll),
         spots: &[Spot],
         jobs: Vec<Job>,
+        ready: &mut dyn FnMut(),
     ) -> Result<Box<dyn Stage>, Error> {
+        ready();
         let (count, start_ns) = (jobs.len(), self.clock.get());
         let worker = |job: Job| {
             let backend = Simulated {

@@ -86,8 +86,8 @@ pub fn pgbench(name: &str, text: &str) -> Result<Found, Refusal> {
         Vec::<Interval>::new(),
     );
     for line in Line::all(name, text) {
-        if let Some(parts) =
-            pattern!(r"progress: ([\d.,]+) s, ([\d.,]+) tps, lat ([\d.,]+)").captures(&line.text)
+        if let Some(parts) = pattern!(r"progress:\D([\d.,]+)\Ds,\D([\d.,]+)\Dtps,\Dlat\D([\d.,]+)")
+            .captures(&line.text)
         {
             // With --progress-timestamp the times are no offsets, and are left out.
             let start_s = intervals.last().map_or(0.0, |last| last.start_s + last.duration_s);

@@ -10,5 +10,6 @@ pub fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
     // thread that has ended gives an error, not undefined behaviour.
     let (status, time) =
         unsafe { (libc::clock_gettime(clock, time.as_mut_ptr()), time.assume_init()) };
-    (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+    let seconds = u64::try_from(time.tv_sec).ok().filter(|_| status == 0)?;
+    seconds.checked_mul(1_000_000_000)?.checked_add(time.tv_nsec as u64)
 }

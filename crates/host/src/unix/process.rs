@@ -54,7 +54,7 @@ pub fn shell(script: &str) -> Command {
 }
 
 /// Keeps Ctrl-C from a command.
-pub(crate) fn shield(command: &mut Command) -> &mut Command {
+pub fn shield(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 

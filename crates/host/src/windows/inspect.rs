@@ -18,16 +18,19 @@ use crate::{Identity, Inspected};
 
 /// Where the volume that holds `path` is mounted.
 pub fn volume_root(path: &Path) -> io::Result<String> {
-    let mut root = vec![0u16; 32_768];
-    // SAFETY: the path ends in a zero, and the buffer has the length given.
-    checked(unsafe {
-        GetVolumePathNameW(
-            wide(path.canonicalize()?).as_ptr(),
-            root.as_mut_ptr(),
-            root.len() as u32,
-        )
-    })?;
-    Ok(as_typed(&narrow(&root)))
+    const TOO_LONG: Option<i32> = Some(windows_sys::Win32::Foundation::ERROR_MORE_DATA as i32);
+    let (mut root, mut path) = (vec![0u16; 32_768], path.canonicalize()?);
+    loop {
+        // SAFETY: the path ends in a zero, and the buffer has the length given.
+        let found = checked(unsafe {
+            GetVolumePathNameW(wide(&path).as_ptr(), root.as_mut_ptr(), root.len() as u32)
+        });
+        match found {
+            // Wine cannot take a long path here, and a parent is on the same volume.
+            Err(error) if error.raw_os_error() == TOO_LONG && path.pop() => {}
+            found => return found.map(|_| as_typed(&narrow(&root))),
+        }
+    }
 }
 
 /// Without the prefix for long paths, which the standard library adds again where it is needed.

@@ -44,7 +44,7 @@ pub fn shell(script: &str) -> Command {
 }
 
 /// Keeps Ctrl-C from a command.
-pub(crate) fn shield(command: &mut Command) -> &mut Command {
+pub fn shield(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 

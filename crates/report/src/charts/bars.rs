@@ -87,6 +87,31 @@ pub fn runs(runs: &[Run]) -> Vec<Chart> {
         .collect()
 }
 
+pub fn hosts(run: &Run) -> Option<Chart> {
+    let bar = |host: &iogauge_core::result::Host| Bar {
+        name: host.name.clone(),
+        value: host.ops.total.iops,
+        interval: None,
+        about: format!(
+            "{}, mean latency {}",
+            run.test.describe_fully(),
+            host.ops.total.latency_ns.mean.map_or("unknown".into(), show_ns)
+        ),
+        stands_out: host.is_straggler,
+    };
+    let mut all = Vec::from_iter(run.hosts.iter().map(bar));
+    all.sort_by(|a, b| a.value.unwrap_or(0.0).total_cmp(&b.value.unwrap_or(0.0)));
+    (!all.is_empty()).then(|| {
+        bars(
+            &format!("Each host in {}", run.title()),
+            "Slowest first. Stragglers are orange.",
+            Unit::Iops.axis(),
+            Unit::Iops,
+            &all,
+        )
+    })
+}
+
 fn about(row: &Row) -> String {
     row.mean_ns.map_or(row.load.clone(), |ns| format!("{}, mean latency {}", row.load, show_ns(ns)))
 }

@@ -85,7 +85,11 @@ fn of_result(outcome: &Outcome) -> Charts {
     let overview = match (&outcome.capacity, &outcome.tables[..]) {
         _ if outcome.findings.is_some() => findings::charts(outcome),
         (Some(capacity), _) => vec![curves::load(outcome, capacity)],
-        (None, []) => bars::runs(&outcome.runs),
+        (None, []) => bars::runs(&outcome.runs)
+            .into_iter()
+            .chain(outcome.runs.iter().filter_map(bars::hosts))
+            .take(MAX_OVERVIEWS)
+            .collect(),
         (None, tables) => tables.iter().flat_map(bars::table).take(MAX_OVERVIEWS).collect(),
     };
     // Where not all runs fit, those that went wrong or gave the answer do.

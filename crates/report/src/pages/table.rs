@@ -1,5 +1,6 @@
 //! The table of figures.
 
+use iogauge_core::result::Verdict;
 use iogauge_core::result::{Breakdown, Run, Spread, Stats};
 use iogauge_core::units::{show_ns, show_number, show_throughput};
 
@@ -63,6 +64,37 @@ impl Rows {
             [_] | [] if self.detailed => self.kinds("  ", &run.ops),
             [_] | [] => {}
             streams => streams.iter().for_each(|stream| self.part(&stream.name, &stream.ops)),
+        }
+        // Several runs have room only for the hosts that stand out.
+        for host in run
+            .hosts
+            .iter()
+            .filter(|host| self.detailed || host.is_straggler || host.error.is_some())
+            .collect::<Vec<_>>()
+        {
+            self.push(
+                &format!("  {}", host.name),
+                Some(&host.ops.total),
+                None,
+                &host.ops.felt().1.latency_ns,
+            );
+            let doubts = host
+                .checks
+                .iter()
+                .filter(|check| check.status >= Verdict::Warn)
+                .map(|check| check.id.as_str());
+            let marks = Vec::from_iter(
+                host.error
+                    .as_ref()
+                    .map(|_| "FAILED")
+                    .into_iter()
+                    .chain(host.is_straggler.then_some("straggler"))
+                    .chain(doubts),
+            );
+            self.rows
+                .last_mut()
+                .into_iter()
+                .for_each(|row| row.extend((!marks.is_empty()).then(|| marks.join(", "))));
         }
         if run.targets.len() > 1 {
             run.targets.iter().for_each(|t| {

@@ -52,6 +52,20 @@ pub fn sheets(outcome: &Outcome) -> Vec<Sheet> {
         studies::curve(outcome),
         studies::findings(outcome),
         each("Streams", streams),
+        each("Hosts", |key, run| {
+            let record = |host: &iogauge_core::result::Host| {
+                let record = key
+                    .clone()
+                    .with("host", &host.name)
+                    .with("status", host.status.name())
+                    .with("straggler", host.is_straggler);
+                figures(record, &host.ops.total).with("start_offset_s", host.start_offset_s).with(
+                    "worst_check",
+                    host.checks.iter().map(|check| check.status).max().map(|worst| worst.name()),
+                )
+            };
+            run.hosts.iter().map(record).collect()
+        }),
         intervals,
         each("Checks", |key, run| {
             run.checks

@@ -48,6 +48,13 @@ impl<'a> Bench<'a> {
         let varied = axes().find(|axis| {
             axis.name == "target" && (layout.is_some() || !bench.options.targets.is_empty())
         });
+        if let Some(axis) = layout.filter(|_| matches!(args.run.reach(), Ok(Some(_)))) {
+            return Err(Refusal::new(
+                "layouts are built only on this machine",
+                "build them on the hosts with set-up commands",
+            )
+            .at(axis.place.clone()));
+        }
         if let Some(axis) = custom {
             return Err(Refusal::new(
                 format!("nothing would apply the custom axis `{}`", axis.name),
@@ -154,7 +161,7 @@ impl<'a> Bench<'a> {
         let (mut plan, blocks) = (Plan::default(), self.matrix.blocks(0));
         if self.spares.is_none() && self.experiment.setup.is_none() {
             for (served, options) in self.groups(&blocks.concat(), None) {
-                let part = self.args.run.runner(options).plan(&self.tests_of(&served))?;
+                let part = self.args.run.runner(options)?.plan(&self.tests_of(&served))?;
                 plan.buffer_bytes = plan.buffer_bytes.max(part.buffer_bytes);
                 plan.targets.extend(part.targets);
                 plan.tests.extend(part.tests);
@@ -220,10 +227,10 @@ impl<'a> Bench<'a> {
                     .chain([&target])
                     .filter_map(|path| file::identity_at(path).ok())
                     .collect();
-                options
-                    .consent
-                    .overwrite
-                    .retain(|path| file::identity_at(path).is_ok_and(|id| own.contains(&id)));
+                options.consent.overwrite.retain(|path| {
+                    file::identity_at(path)
+                        .map_or_else(|_| is_remote(path, &target), |id| own.contains(&id))
+                });
                 options.consent.overwrite.extend(built.clone());
                 options.targets = vec![target];
             }
@@ -298,7 +305,7 @@ impl<'a> Bench<'a> {
         let mut refused = Vec::new();
         for (mut served, options) in self.groups(members, built) {
             let planned = |served: &[usize]| {
-                let mut runner = self.args.run.runner(options.clone());
+                let mut runner = self.args.run.runner(options.clone())?;
                 runner.plan(&self.tests_of(served)).map(|_| runner)
             };
             // Only when they cannot all run is each one asked alone.
@@ -330,4 +337,9 @@ impl<'a> Bench<'a> {
         });
         layout.and(command).and(files)
     }
+}
+
+/// Whether consent in the form `HOST:PATH` is for this target.
+fn is_remote(consent: &std::path::Path, target: &std::path::Path) -> bool {
+    consent.to_string_lossy().ends_with(&format!(":{}", target.display()))
 }

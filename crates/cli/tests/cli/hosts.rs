@@ -1,0 +1,203 @@
+//! Many hosts, over real sshd, Open MPI and Slurm.
+
+use std::time::Instant;
+
+use iogauge_rigs::{Cap, Cluster, Loop};
+use serde_json::Value;
+
+use crate::support::*;
+
+/// A launcher of three ranks on this machine.
+const RANKS: &str = "--listen 127.0.0.1 --launcher sh␣ranks";
+
+fn with_ranks() -> Bench {
+    let bench = Bench::new();
+    bench.write("ranks", "for rank in 0 1 2; do PMI_RANK=$rank PMI_SIZE=3 \"$@\" & done; wait");
+    bench
+}
+
+fn hosts(run: &Value) -> &Vec<Value> {
+    run["hosts"].as_array().unwrap()
+}
+
+fn figure(value: &Value, pointer: &str) -> f64 {
+    value.pointer(pointer).unwrap().as_f64().unwrap()
+}
+
+#[test]
+fn trap_28_hosts_share_the_rate_and_their_counts_add_up() {
+    let bench = with_ranks();
+    bench.write("w.toml", "[[test]]\n[[test.stream]]\nname = 'all'\nrate = 300\n[[test.stream]]\nname = 'one'\non = '3'\nread = 0\nrate = 50\nverify = true");
+    let run =
+        bench.measure(&format!("run t -w w.toml --size 8MiB --warmup 0 --duration 2 {RANKS}"));
+    assert_near(&run["streams"][0]["total"]["iops"], 300.0, 0.2);
+    assert_eq!(
+        hosts(&run).iter().map(|host| figure(host, "/total/ops")).sum::<f64>(),
+        figure(&run, "/total/ops")
+    );
+    assert_eq!(
+        hosts(&run).iter().map(|host| figure(host, "/total/latency_ns/max")).fold(0.0, f64::max),
+        figure(&run, "/total/latency_ns/max")
+    );
+    assert_eq!(
+        Vec::from_iter(hosts(&run).iter().map(|host| host["write"]["ops"] != 0)),
+        [false, false, true]
+    );
+    assert_check(&run, "integrity", "pass", &[]);
+    assert!(bench.list("t").is_empty());
+    let name = hosts(&run)[1]["name"].as_str().unwrap();
+    bench.run("report").exits(0).prints(&["from 3 hosts", name]);
+    assert!(!bench.run("report --redact --json").exits(0).stdout.contains(&format!("\"{name}\"")));
+    bench
+        .run(&format!("sweep t {BRIEF} --vary hosts=1,3 --repeat 1 {RANKS}"))
+        .exits(0)
+        .prints(&["Scaling"]);
+}
+
+#[test]
+fn trap_11_each_host_keeps_to_its_own_part_and_applies_the_safety_rules() {
+    let bench = with_ranks();
+    bench.write("shared; touch x", vec![0; 6 << 20]);
+    let line = format!(
+        "run shared;␣touch␣x --read 0 --random 0 --block-size 64KiB --size 1MiB --warmup 0 --duration 500ms {RANKS}"
+    );
+    let refused = bench.run(&line).refuses(&["would destroy"]).stderr;
+    let host =
+        refused.split("on ").nth(1).unwrap().split(',').next().unwrap().rsplit_once('.').unwrap().0;
+    bench.run(&format!("{line} --overwrite shared;␣touch␣x")).refuses(&["HOST:PATH"]);
+    bench.run(&format!("{line} --overwrite {host}:shared;␣touch␣x")).exits(0);
+    let written = Vec::from_iter(
+        std::fs::read(bench.path("shared; touch x"))
+            .unwrap()
+            .chunks(1 << 20)
+            .map(|part| part[..64] != [0; 64]),
+    );
+    assert!(written == [true, false, true, false, true, false] && !bench.path("x").exists());
+    bench.run("run t --hosts a;b").refuses(&["no host name"]);
+    bench.run("run t --hosts=-oProxyCommand=x").refuses(&["no host name"]);
+    bench.run("run t --host-count 2").refuses(&["--hosts"]);
+}
+
+#[test]
+fn an_agent_without_the_secret_does_not_join() {
+    let bench = Bench::new();
+    bench
+        .run("run t --listen 127.0.0.1 --launcher env␣IOGAUGE_SECRET=guess␣PMI_RANK=0␣PMI_SIZE=1")
+        .refuses(&["no agent joined", "secret"]);
+}
+
+/// Each host's `iogauge` is this script, which knows its number as `$n`, and then starts the real one.
+fn over_ssh(script: &str) -> (Cluster, Bench, String) {
+    let cluster = Cluster::start().unwrap();
+    let bench = Bench::under(cluster.launcher());
+    let wrapper = format!(
+        "#!/bin/sh\nset -- $SSH_CONNECTION; n=${{3##*.}}; echo $$ > pid$n\n{script}\nexec {} agent",
+        bench.binary.display()
+    );
+    std::fs::write(format!("{}/iogauge", cluster.dir), wrapper).unwrap();
+    cluster.run("chmod +x iogauge").unwrap();
+    let flags = format!("--ssh ssh␣-F␣{}/ssh --hosts h1,h2,h3,h4", cluster.dir);
+    (cluster, bench, flags)
+}
+
+#[test]
+#[ignore = "needs root, sshd, faketime and loop devices"]
+fn trap_29_four_capped_hosts_total_two_thousand_whatever_their_clocks() {
+    let (_turn, disks) = (alone(), [0; 4].map(|_| Loop::new(64).unwrap()));
+    let cap = Cap::iops(&disks.each_ref(), 500).unwrap();
+    let clock = "[ $n = 4 ] && export LD_PRELOAD=$(ls /usr/lib/*/faketime/libfaketimeMT.so.1) FAKETIME_TIMESTAMP_FILE=$PWD/clock FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1";
+    let (cluster, bench, flags) = over_ssh(&format!("echo $$ > {}\n{clock}", cap.launcher()[3]));
+    cluster.run("echo +49s > clock").unwrap();
+    bench.write(
+        "hosts",
+        String::from_iter(
+            (1..).zip(&disks).map(|(number, disk)| format!("h{number} {} # a disk\n", disk.path)),
+        ),
+    );
+    let running = bench.start(
+        &format!(
+            "run {} --warmup 1 --duration 6 --json",
+            flags.replace("--hosts h1,h2,h3,h4", "--hosts-file hosts")
+        ),
+        2,
+    );
+    cluster.run("echo -1h > next && mv next clock").unwrap();
+    let run = &running.finish().exits(0).result()["runs"][0];
+    assert_near(&run["total"]["iops"], 2000.0, 0.03);
+    assert_near(&hosts(run)[3]["clock_offset_s"], 49.0, 0.02);
+    let starts = || hosts(run).iter().map(|host| figure(host, "/start_offset_s"));
+    assert!(starts().fold(f64::MIN, f64::max) - starts().fold(f64::MAX, f64::min) < 0.05);
+    assert_check(run, "hosts-together", "pass", &["clock of h4"]);
+    assert_check(run, "stragglers", "pass", &[]);
+}
+
+#[test]
+#[ignore = "needs root and sshd"]
+fn a_killed_host_a_cut_link_and_a_killed_coordinator_each_end_well() {
+    let (_turn, (cluster, bench, flags)) = (alone(), over_ssh(""));
+    let line = format!(
+        "run {} {flags} --size 8MiB --rate 400 --warmup 0 --duration 6 --json",
+        bench.path("t").display()
+    );
+    for (harm, left) in [("kill -KILL $(cat pid2)", 1), ("ip addr del 10.9.0.2/32 dev lo", 0)] {
+        let running = bench.start(&line, 1);
+        cluster.run(harm).unwrap();
+        let result = running.finish().exits(1).result();
+        let run = &result["runs"][0];
+        assert_has(run["error"].as_str().unwrap(), &["h2", "lost"]);
+        assert!(
+            result["status"] == "failed" && (0.9..5.0).contains(&figure(run, "/duration_s")),
+            "{}",
+            run["duration_s"]
+        );
+        assert_near(&hosts(run)[0]["total"]["ops"], 600.0, 0.05);
+        wait_until(|| bench.list("t").len() == left);
+        bench.run("clean t").exits(0);
+    }
+    let running = bench.start(&line.replace("h2,", ""), 1);
+    assert_eq!(bench.list("t").len(), 3);
+    let start = Instant::now();
+    running.signal("KILL");
+    wait_until(|| bench.list("t").is_empty());
+    assert!(start.elapsed().as_secs() < 10);
+}
+
+#[test]
+#[ignore = "needs root and sshd"]
+fn hosts_are_named_before_any_load_and_get_a_copy_if_they_lack_one() {
+    let (_turn, (cluster, bench, flags)) = (
+        alone(),
+        over_ssh(
+            "[ $n = 3 ] && echo '{\"iogauge_agent\":\"0.0.1\",\"hostname\":\"old\"}' && exec cat",
+        ),
+    );
+    let line = format!("run {} {BRIEF} {flags}", bench.path("t").display());
+    bench.run(&format!("{line},h5")).refuses(&["h3 has iogauge 0.0.1", "cannot reach h5"]);
+    cluster.run("rm iogauge").unwrap();
+    let line = line.replace(",h2,h3,h4", "");
+    bench.run(&format!("{line} --dry-run")).refuses(&["has no iogauge"]);
+    assert!(bench.list("results").is_empty());
+    assert!(figure(&bench.measure(&line), "/total/ops") > 0.0);
+    cluster.run("test -x .cache/iogauge/agent-*").unwrap();
+}
+
+#[test]
+#[ignore = "needs root, Open MPI and Slurm"]
+fn each_rank_of_mpirun_and_srun_is_a_host() {
+    let (_turn, mut cluster) = (alone(), Cluster::start().unwrap());
+    cluster.start_slurm().unwrap();
+    let bench = Bench::under(cluster.launcher());
+    let mpirun = "mpirun␣--allow-run-as-root␣--oversubscribe␣--mca␣oob_tcp_if_include␣lo␣-np␣4";
+    for launcher in [mpirun, "srun␣-n␣4"] {
+        let run = bench.measure(&format!(
+            "run t --size 8MiB --rate 400 --warmup 0 --duration 2 --launcher {launcher}"
+        ));
+        assert_eq!(hosts(&run).len(), 4);
+        assert_near(&run["total"]["iops"], 400.0, 0.05);
+    }
+    let found = bench
+        .run("capacity t --size 8MiB --slo p99<1s --budget 8s --json --launcher srun␣-n␣2")
+        .exits(0)
+        .result();
+    assert!(figure(&found, "/capacity/iops") > 0.0 && bench.list("t").is_empty());
+}
