@@ -3,6 +3,7 @@
 pub mod capture;
 mod cases;
 mod database;
+mod engine;
 mod hosts;
 pub mod memory;
 mod reports;
@@ -35,7 +36,7 @@ pub struct Options {
     /// Measured seconds in each run
     #[arg(long, default_value_t = 2)]
     seconds: u32,
-    /// Only the cases whose name contains this; also memory, reports, view, parsing, tracing, database and hosts
+    /// Only the cases whose name contains this; also scaling, cpu, pacing, memory, reports, view, parsing, tracing, database and hosts
     #[arg(long, default_value = "")]
     only: String,
 }
@@ -43,6 +44,9 @@ pub struct Options {
 type Measure = fn(&Rig<'_>) -> Result<()>;
 
 const OTHERS: &[(&str, Measure)] = &[
+    ("scaling", engine::scaling),
+    ("cpu", engine::cpu),
+    ("pacing", engine::pacing),
     ("memory", memory::report),
     ("reports", reports::times),
     ("view", reports::live_view),

@@ -2,6 +2,8 @@
 
 mod capture;
 mod cloud;
+#[cfg(test)]
+mod examples;
 mod hosts;
 mod key_flags;
 mod measuring;

@@ -87,7 +87,7 @@ fn an_agent_without_the_secret_does_not_join() {
 }
 
 /// Each host's `iogauge` is this script, which knows its number as `$n`, and then starts the real one.
-fn over_ssh(script: &str) -> (Cluster, Bench, String) {
+pub fn over_ssh(script: &str) -> (Cluster, Bench, String) {
     let cluster = Cluster::start().unwrap();
     let bench = Bench::under(cluster.launcher());
     let wrapper = format!(

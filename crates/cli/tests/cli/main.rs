@@ -11,6 +11,7 @@ mod events;
 mod fio_judge;
 mod foreign;
 mod guards;
+mod guides;
 mod history;
 mod hosts;
 mod layouts;

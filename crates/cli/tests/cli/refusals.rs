@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::*;
 
 #[test]
-fn bad_input_refuses_and_nothing_is_written() {
+fn trap_16_bad_input_refuses_and_nothing_is_written() {
     let bench = Bench::new();
     bench.write("typo.toml", "depth = 4\nduraton = 5\n");
     bench.write("w.json", "depth = 4");

@@ -114,8 +114,9 @@ pub fn conclusion(outcome: &Outcome) -> String {
         (0, 0, _) => {
             sentences.push(format!("No check failed, but {} could not be made.", named(&unknown)))
         }
-        (0, _, _) => sentences
-            .push(format!("No check failed, but read the warning from {}.", named(&warned))),
+        (0, _, _) => {
+            sentences.push(format!("No check failed, but read what {} warned of.", named(&warned)))
+        }
         _ => {}
     }
     sentences.join(" ")

@@ -18,6 +18,9 @@ pub fn write(sheets: &[Sheet], name: &str, out: &mut dyn Write) -> io::Result<()
     else {
         return Ok(());
     };
+    if sheet.columns.is_empty() {
+        return Ok(());
+    }
     // Quotes keep a text in one cell also where semicolons part the cells.
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out);
