@@ -6,25 +6,25 @@ use anyhow::Result;
 use iogauge_core::result::{Comparisons, History, Outcome};
 use iogauge_core::runner::PlanDocument;
 use iogauge_core::workload::{Form, KEYS};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+
+/// Describes what is written, in which a field that a reader could do without is required too.
+fn schema<T: JsonSchema>() -> Result<String> {
+    let generator = SchemaSettings::default().for_serialize().into_generator();
+    Ok(serde_json::to_string_pretty(&generator.into_root_schema_for::<T>())? + "\n")
+}
 
 fn files() -> Result<Vec<(&'static str, String)>> {
-    let schema =
-        |schema: schemars::Schema| serde_json::to_string_pretty(&schema).map(|text| text + "\n");
     Ok(vec![
         ("docs/keys.md", keys()),
-        ("docs/schema/result.json", schema(schemars::schema_for!(Outcome))?),
-        ("docs/schema/comparison.json", schema(schemars::schema_for!(Comparisons))?),
-        ("docs/schema/cost.json", schema(schemars::schema_for!(iogauge_core::cost::Quote))?),
-        ("docs/schema/history.json", schema(schemars::schema_for!(History))?),
-        ("docs/schema/plan.json", schema(schemars::schema_for!(PlanDocument))?),
-        (
-            "docs/schema/capture.json",
-            schema(schemars::schema_for!(iogauge_core::observe::Capture))?,
-        ),
-        (
-            "docs/schema/workload.json",
-            schema(schemars::schema_for!(iogauge_formats::workloads::Converted))?,
-        ),
+        ("docs/schema/result.json", schema::<Outcome>()?),
+        ("docs/schema/comparison.json", schema::<Comparisons>()?),
+        ("docs/schema/cost.json", schema::<iogauge_core::cost::Quote>()?),
+        ("docs/schema/history.json", schema::<History>()?),
+        ("docs/schema/plan.json", schema::<PlanDocument>()?),
+        ("docs/schema/capture.json", schema::<iogauge_core::observe::Capture>()?),
+        ("docs/schema/workload.json", schema::<iogauge_formats::workloads::Converted>()?),
     ])
 }
 

@@ -10,6 +10,7 @@ use iogauge_core::evidence::{Evidence, Gauge, Gauges};
 use iogauge_core::result::{Check, Status, Verdict};
 use iogauge_core::runner::{Cancel, Sink};
 use iogauge_core::text::counted;
+use iogauge_core::units::grouped;
 use iogauge_core::workload::{App, OpKind};
 use iogauge_core::{Error, Refusal};
 use iogauge_host::child::Group;
@@ -148,9 +149,10 @@ fn judge(evidence: &mut Evidence, failure: Option<String>) {
         Some(how) => (
             Verdict::Fail,
             format!(
-                "{} of {} failed, and count in no time. The first {how}",
-                failed,
-                counted(done.ops + failed, "execution")
+                "{} of {} failed, and count in no time. The first {}",
+                grouped(failed),
+                counted(done.ops + failed, "execution"),
+                how.trim_end_matches('.')
             ),
         ),
         None if done.ops == 0 => (

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use iogauge_core::environment::TargetKind;
 use iogauge_core::evidence::{Evidence, Lane, Setup};
 use iogauge_core::runner::{Cancel, Event, Plan, PlannedTarget, Runner, Sink};
-use iogauge_core::text::without_password;
 use iogauge_core::units::GIB;
 use iogauge_core::workload::{App, AppKind, Test};
 use iogauge_core::{Error, Refusal};
 use iogauge_host::{Meter, System};
 
 use crate::command;
-use crate::database::{Database, WAREHOUSE_BYTES};
+use crate::database::{Database, WAREHOUSE_BYTES, kept_bytes};
 
 #[derive(Clone, Default)]
 pub struct AppOptions {
@@ -61,10 +60,12 @@ impl AppRunner {
         let app = test.app.get_or_insert_default();
         app.users.get_or_insert(if app.kind.is_database() { (4 * cpus()).min(256) } else { 1 });
         match app.kind {
-            AppKind::Orders => {
-                _ = app.warehouses.get_or_insert(
-                    (4 * u64::from(cpus())).min(free_bytes / WAREHOUSE_BYTES / 6).max(1) as u32,
-                )
+            AppKind::Orders if app.warehouses.is_none() => {
+                // Kept data has taken up some of the space that set its size.
+                let kept = self.options.keep.then(|| kept_bytes(&self.plan, app.kind)).flatten();
+                let fitting = (4 * u64::from(cpus())).min(free_bytes / WAREHOUSE_BYTES / 6);
+                let count = kept.map_or(fitting, |bytes| bytes / WAREHOUSE_BYTES);
+                app.warehouses = Some(count.max(1) as u32);
             }
             AppKind::Mailbox => _ = app.size_bytes.get_or_insert(GIB),
             _ => {}
@@ -149,12 +150,8 @@ impl Runner for AppRunner {
         sink: &mut dyn Sink,
         cancel: &Cancel,
     ) -> Result<Evidence, Error> {
-        let mut test = self.settle(test);
-        let app = test.app.clone().unwrap_or_default();
-        test.app
-            .iter_mut()
-            .flat_map(|shown| &mut shown.command)
-            .for_each(|word| *word = without_password(word));
+        let test = self.settle(test);
+        let (app, test) = (test.app.clone().unwrap_or_default(), test.without_passwords());
         let targets =
             Vec::from_iter(self.plan.targets.iter().map(|planned| planned.target.clone()));
         let meter = Meter::new(&System::live(), &targets);

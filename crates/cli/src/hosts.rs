@@ -9,7 +9,7 @@ use iogauge_engine::{DiskOptions, Fit};
 use iogauge_host::Consent;
 use iogauge_remote::{Group, Launcher, Reach, Setting, Ssh};
 
-use crate::args::Run;
+use crate::args::{Hosts, Measuring, Run};
 use crate::runners::Local;
 use crate::store::Store;
 use crate::{Exit, inputs, interrupt};
@@ -27,39 +27,52 @@ fn read_hosts(path: &Path) -> Result<Vec<(String, Vec<PathBuf>)>, Refusal> {
 }
 
 impl Run {
-    pub fn reach(&self) -> Result<Option<Reach>, Refusal> {
-        let (many, agent) = (&self.many, self.many.agent.clone());
-        let file = many.hosts_file.as_deref().or(many
-            .hosts
-            .as_deref()
-            .map(Path::new)
-            .filter(|path| path.is_file()));
-        let hosts = match (file, &many.hosts, &many.launcher) {
+    pub fn runner(&self, options: DiskOptions) -> Result<Box<dyn Runner>, Refusal> {
+        self.many.runner(options, self.url.clone(), &self.measuring)
+    }
+}
+
+impl Hosts {
+    pub fn are_named(&self) -> bool {
+        self.hosts.is_some() || self.hosts_file.is_some() || self.launcher.is_some()
+    }
+
+    fn reach(&self, may_copy: bool) -> Result<Option<Reach>, Refusal> {
+        let agent = self.agent.clone();
+        // No host has a slash in its name.
+        let path = self.hosts.as_deref().filter(|text| text.contains(std::path::is_separator));
+        let file = self.hosts_file.as_deref().or(path.map(Path::new));
+        let hosts = match (file, &self.hosts, &self.launcher) {
             (Some(path), ..) => read_hosts(path)?,
             (_, Some(names), _) => {
                 names.split(',').map(|name| (name.trim().to_owned(), Vec::new())).collect()
             }
             (.., command) => {
                 return Ok(command.clone().map(|command| {
-                    Reach::Launcher(Launcher { command, agent, address: many.listen.clone() })
+                    Reach::Launcher(Launcher { command, agent, address: self.listen.clone() })
                 }));
             }
         };
-        let command = many.ssh.clone().unwrap_or("ssh".into());
+        let command = self.ssh.clone().unwrap_or("ssh".into());
         Ok(Some(Reach::Ssh(Ssh {
             command,
             hosts,
             agent,
-            always_copies: many.copy_agent,
-            may_copy: !self.measuring.dry_run,
+            always_copies: self.copy_agent,
+            may_copy,
         })))
     }
 
-    pub fn runner(&self, options: DiskOptions) -> Result<Box<dyn Runner>, Refusal> {
-        let Some(reach) = self.reach()? else {
-            return Ok(Box::new(Local::new(options, self.url.clone())));
+    pub fn runner(
+        &self,
+        options: DiskOptions,
+        url: Option<String>,
+        measuring: &Measuring,
+    ) -> Result<Box<dyn Runner>, Refusal> {
+        let Some(reach) = self.reach(!measuring.dry_run)? else {
+            return Ok(Box::new(Local::new(options, url)));
         };
-        if self.measuring.cloud_disk.is_some() {
+        if measuring.cloud_disk.is_some() {
             return Err(Refusal::new(
                 "--cloud-disk describes the disk of one host",
                 "leave it out, or test that host alone",
@@ -74,11 +87,11 @@ impl Run {
             overwrite,
             erase,
             keep,
-            url: self.url.clone(),
+            url,
             prepare_s: fit.map(|fit| fit.prepare_s),
             ..Setting::default()
         };
-        Ok(Box::new(Group::new(reach, setting)))
+        Ok(Box::new(Group::new(reach, setting, interrupt::listen())))
     }
 }
 

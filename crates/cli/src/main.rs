@@ -31,6 +31,9 @@ fn main() {
     let exit =
         args::parse().map_err(Error::from).and_then(commands::dispatch).unwrap_or_else(|error| {
             let (exit, message) = match error {
+                Error::Refused(refusal) if interrupt::was_requested() => {
+                    (Exit::Interrupted, refusal.cause)
+                }
                 Error::Refused(refusal) => (Exit::Refused, refusal.to_string()),
                 Error::Failed(why) => {
                     (Exit::Failed, iogauge_core::text::printable(&why).into_owned())

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use iogauge_apps::{AppOptions, AppRunner};
 use iogauge_core::evidence::Evidence;
-use iogauge_core::runner::{Cancel, Plan, Runner, Sink};
+use iogauge_core::runner::{Cancel, Plan, PlannedTarget, Runner, Sink};
+use iogauge_core::units::show_bytes;
 use iogauge_core::workload::Test;
 use iogauge_core::{Error, Refusal};
 use iogauge_engine::{DiskOptions, DiskRunner};
@@ -55,6 +56,27 @@ impl Local {
     }
 }
 
+/// Files, tables and a log may each fit on a file system, and not together.
+fn check_space(plan: &Plan) -> Result<(), Refusal> {
+    for PlannedTarget { target, .. } in plan.targets.iter().filter(|own| own.file_bytes > 0) {
+        let sharing =
+            plan.targets.iter().filter(|own| own.target.file_system == target.file_system);
+        let bytes = sharing.map(|own| own.file_bytes).fold(0, u64::saturating_add);
+        if target.file_system.is_some() && bytes > target.size_bytes {
+            return Err(Refusal::new(
+                format!(
+                    "too little space in {}: all the tests together need about {}, and {} is free",
+                    target.path,
+                    show_bytes(bytes),
+                    show_bytes(target.size_bytes)
+                ),
+                "free some space, or use fewer `warehouses` or a smaller `size`",
+            ));
+        }
+    }
+    Ok(())
+}
+
 impl Runner for Local {
     fn plan(&mut self, tests: &[Test]) -> Result<Plan, Refusal> {
         let for_hosts = |test: &Test| {
@@ -103,7 +125,11 @@ impl Runner for Local {
             .zip([streams, apps].into_iter().filter(|tests| !tests.is_empty()))
             .map(|(runner, tests)| runner.plan(&tests));
         let parts = parts.collect::<Result<_, _>>()?;
-        Ok(self.joined(parts))
+        let plan = self.joined(parts);
+        if has_database {
+            check_space(&plan)?;
+        }
+        Ok(plan)
     }
 
     fn save_states_in(&mut self, dir: PathBuf) {

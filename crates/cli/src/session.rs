@@ -40,8 +40,12 @@ impl Measuring {
     pub fn show_plan(&self, mut plan: PlanDocument) -> Result<Exit, Error> {
         let disk = self.declared_disk(plan.plan.targets.first().map(|planned| &planned.target))?;
         plan.cost = disk.map(|disk| disk.price(&plan, Declared::FILLING_BYTES));
+        plan.plan.tests = plan.plan.tests.into_iter().map(Test::without_passwords).collect();
         let mut outputs = Outputs::new(&self.output, &[])?;
         let plan = outputs.shareable(&plan)?;
+        if !self.output.out.is_empty() {
+            console::say("note: a dry run writes no --out file");
+        }
         outputs.print(Subject::Plan(&plan)).map(|()| Exit::Done)
     }
 }
@@ -141,7 +145,7 @@ impl Session {
             error: Some(why),
             labels,
             varied,
-            test: test.clone(),
+            test: test.clone().without_passwords(),
             ..Run::default()
         };
         self.recorder.journal.skipped(&run);
@@ -175,6 +179,7 @@ impl Session {
                     outcome.runs.iter().map(|run| run.status).max().unwrap_or(Status::Complete)
             }
         }
+        outcome.fingerprint = outcome.fingerprint_of_runs();
         let exit = exit_for(&outcome, self.strict);
         let published = publish(outcome, &self.store, Some(journal), self.outputs);
         match (exit, published.and(tidy(&mut progress))) {

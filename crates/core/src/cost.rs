@@ -14,7 +14,7 @@ pub struct Need {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Quote {
-    /// `iogauge-cost`.
+    #[schemars(extend("const" = "iogauge-cost"))]
     pub format: String,
     pub version: u32,
     /// When the rules and prices were compiled.

@@ -78,6 +78,10 @@ impl Cancel {
         self.0.store(true, Ordering::Relaxed);
     }
 
+    pub fn withdraw(&self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
+
     pub fn is_requested(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
@@ -142,7 +146,7 @@ impl Plan {
 /// What `--dry-run --json` prints.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PlanDocument {
-    /// `iogauge-plan`.
+    #[schemars(extend("const" = "iogauge-plan"))]
     pub format: String,
     pub version: u32,
     /// The least and the most time that the tests take, without preparation.

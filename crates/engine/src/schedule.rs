@@ -120,9 +120,9 @@ impl Schedule {
         let phase = number as f64 / workers as f64;
         if let Some(rate) = stream.rate_iops {
             let gap_ns = 1e9 * workers as f64 * f64::from(burst.size) / rate;
-            let rng = stream.poisson.then(|| SeedableRng::seed_from_u64(seed));
+            let rng = stream.arrival.is_poisson().then(|| SeedableRng::seed_from_u64(seed));
             let mut pace = Pace { start_ns: 0, next_ns: 0.0, gap_ns, burst, rng };
-            pace.next_ns = if stream.poisson { pace.gap() } else { phase * gap_ns };
+            pace.next_ns = if stream.arrival.is_poisson() { pace.gap() } else { phase * gap_ns };
             return Schedule::Paced(pace);
         }
         if let Some(follow @ Follow { ratio, .. }) = &stream.follow {

@@ -59,6 +59,10 @@ fn watch(incoming: Incoming, post: Post, orders: Sender<Order>, cancel: Cancel) 
                     monotonic_ns: now_ns(),
                     wall_ms: jiff::Timestamp::now().as_millisecond(),
                 }),
+                Ok(Ok(Some(Order::Resume))) => {
+                    was_ordered = false;
+                    cancel.withdraw();
+                }
                 Ok(Ok(Some(order))) => {
                     if matches!(order, Order::Cancel) {
                         was_ordered = true;
@@ -116,7 +120,7 @@ pub fn serve(
                 .take()
                 .map_or(Ok(()), |mut own| own.teardown(&mut sink))
                 .map(|()| Reply::Done),
-            (Order::Cancel | Order::StartAt(_) | Order::Ping, _) => continue,
+            (Order::Cancel | Order::Resume | Order::StartAt(_) | Order::Ping, _) => continue,
             _ => Err(Error::Failed("the agent was given its orders out of turn".into())),
         };
         post.send(&reply.unwrap_or_else(Reply::of_error));

@@ -1,19 +1,21 @@
 //! One run on many hosts: a common start, and their samples added up as they come.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 use iogauge_core::Error;
 use iogauge_core::evidence::{Evidence, Lane, Sample, Setup, Tally};
 use iogauge_core::result::Status;
 use iogauge_core::runner::{Cancel, Event, Sink};
+use iogauge_core::units::nanos;
 use iogauge_core::workload::Test;
 
+use crate::align::{Aligner, Stretch};
 use crate::members::Members;
 use crate::wire::{Order, Reply};
 use crate::{now_ns, verdicts};
 
-/// Intervals of two hosts that end within this time are the same.
-const SLACK_NS: u64 = 400_000_000;
+/// Hosts' seeds differ in all their bits, since runners derive their own by changing a few.
+const SEED_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Debug, Default)]
 pub struct Part {
@@ -26,19 +28,6 @@ pub struct Part {
     is_over: bool,
     /// For each of its lanes, the whole test's stream.
     streams: Vec<usize>,
-    waiting: VecDeque<Sample>,
-    /// What it brings to the next common interval.
-    pending: Option<Sample>,
-}
-
-impl Part {
-    fn pending_end_ns(&self) -> Option<u64> {
-        self.pending.as_ref().map(|own| own.start_ns + own.duration_ns)
-    }
-
-    fn is_complete(&self) -> bool {
-        self.evidence.as_ref().is_some_and(|own| own.ending.status == Status::Complete)
-    }
 }
 
 struct Gathering<'a> {
@@ -48,8 +37,9 @@ struct Gathering<'a> {
     parts: BTreeMap<usize, Part>,
     whole: Evidence,
     start_ns: i64,
-    /// Where the common intervals have got to.
-    summed_ns: u64,
+    aligner: Aligner,
+    /// The checks that some host has been seen to fall short of.
+    concerns: BTreeSet<String>,
 }
 
 pub fn run(
@@ -63,8 +53,14 @@ pub fn run(
     let hosts = Vec::from_iter(parts.iter().map(|part| part.0));
     members.check(hosts.iter().copied())?;
     parts.into_iter().for_each(|(at, part)| {
-        members.send(at, &Order::Run(part.into(), seed ^ (at as u64 + 1) << 44))
+        members.send(
+            at,
+            &Order::Run(part.into(), seed.wrapping_add(SEED_STEP.wrapping_mul(at as u64 + 1))),
+        )
     });
+    let [warmup_ns, duration_ns] =
+        [test.warmup_s, test.duration_s].map(|s| nanos(s.unwrap_or(0.0)));
+    let aligner = Aligner::new(&hosts, warmup_ns, duration_ns);
     let lanes =
         (0..test.streams.len().max(1)).map(|stream| Lane { stream, ..Lane::default() }).collect();
     let whole = Evidence::new(Setup { test, seed, lanes, is_group: true, ..Setup::default() });
@@ -75,7 +71,8 @@ pub fn run(
         parts: hosts.iter().map(|&at| (at, Part::default())).collect(),
         whole,
         start_ns: 0,
-        summed_ns: 0,
+        aligner,
+        concerns: BTreeSet::new(),
     };
     let started = run.start(&hosts);
     // Those that are ready pass the barrier all the same, or they could never end.
@@ -104,7 +101,12 @@ pub fn run(
         {
             is_announced = run.announce();
         }
-        while is_announced && run.sum_next() {}
+        while is_announced && let Some(stretch) = run.aligner.take() {
+            run.publish(stretch);
+        }
+    }
+    if started.is_err() && !cancel.is_requested() {
+        run.members.resume();
     }
     started?;
     let Gathering { members, parts, mut whole, sink, .. } = run;
@@ -148,13 +150,23 @@ impl Gathering<'_> {
             }
             (Reply::Interval(sample), Some(evidence)) => {
                 evidence.count(&sample);
-                part.waiting.push_back(*sample);
+                let is_due = !sample.warmup && (sample.start_ns / 1_000_000_000) % 3 == 0;
+                let concerns = if is_due { evidence.concerns() } else { Vec::new() };
+                // Of many hosts with the same trouble, the first speaks for all.
+                for check in concerns.into_iter().filter(|own| self.concerns.insert(own.id.clone()))
+                {
+                    let text = format!("{}: {}: {}", member.name, check.id, check.message);
+                    self.sink.event(Event::Notice(&text));
+                }
+                self.aligner.add(at, *sample);
             }
             (Reply::Ended(ending), Some(evidence)) => {
+                self.aligner.end(at, ending.status == Status::Complete);
                 (evidence.ending, part.is_over) = (*ending, true)
             }
             _ if error.is_some() && !part.is_over => {
                 (part.error, part.is_over) = (error.as_ref().map(Error::in_a_line), true);
+                self.aligner.end(at, false);
                 part.error.iter().for_each(|why| self.sink.event(Event::Notice(why)));
             }
             _ => {}
@@ -164,15 +176,11 @@ impl Gathering<'_> {
 
     fn announce(&mut self) -> bool {
         let setups = || self.parts.values().filter_map(|part| Some(&part.evidence.as_ref()?.setup));
-        let (whole, engines) = (
-            &mut self.whole.setup,
-            std::collections::BTreeSet::from_iter(setups().map(|own| own.engine.as_str())),
-        );
+        let (whole, engines) =
+            (&mut self.whole.setup, BTreeSet::from_iter(setups().map(|own| own.engine.as_str())));
         whole.engine = Vec::from_iter(engines).join(" and ");
         whole.notes =
-            std::collections::BTreeSet::from_iter(setups().flat_map(|own| own.notes.clone()))
-                .into_iter()
-                .collect();
+            BTreeSet::from_iter(setups().flat_map(|own| own.notes.clone())).into_iter().collect();
         whole.flush_call = setups().find_map(|own| own.flush_call.clone());
         whole.server = setups().find_map(|own| own.server.clone());
         whole.test.app = setups().find_map(|own| own.test.app.clone());
@@ -186,61 +194,21 @@ impl Gathering<'_> {
         true
     }
 
-    /// Adds up the next stretch that all hosts have delivered. Once one has dropped out there is none,
-    /// so the totals cover only the time in which all were running.
-    fn sum_next(&mut self) -> bool {
-        if self.parts.values().any(|part| {
-            part.is_over && !part.is_complete() && part.waiting.is_empty() && part.pending.is_none()
-        }) {
-            self.parts.values_mut().for_each(|part| part.waiting.clear());
-            return false;
-        }
-        let end_ns = self.parts.values().filter_map(Part::pending_end_ns).max();
-        let is_behind = |part: &Part| {
-            part.pending_end_ns()
-                .zip(end_ns)
-                .is_none_or(|(own_ns, end_ns)| own_ns + SLACK_NS < end_ns)
-        };
-        let mut has_moved = false;
-        for part in self.parts.values_mut().filter(|part| is_behind(part)) {
-            if let Some(next) = part.waiting.pop_front() {
-                part.pending.get_or_insert_default().merge(&next);
-                has_moved = true;
-            }
-        }
-        match end_ns {
-            Some(end_ns)
-                if !has_moved
-                    && self.parts.values().all(|part| !is_behind(part) || part.is_over) =>
-            {
-                self.publish(end_ns)
-            }
-            _ => return has_moved,
-        }
-        true
-    }
-
-    fn publish(&mut self, end_ns: u64) {
-        let (start_ns, lanes) =
-            (self.summed_ns, vec![Tally::default(); self.whole.setup.lanes.len()]);
-        let (mut sum, mut rates) = (
-            Sample {
-                start_ns,
-                duration_ns: end_ns.saturating_sub(start_ns).max(1),
-                lanes,
-                ..Sample::default()
-            },
-            Vec::new(),
-        );
-        self.summed_ns += sum.duration_ns;
-        for (at, part) in &mut self.parts {
-            let Some(own) = part.pending.take() else { continue };
+    fn publish(&mut self, Stretch { start_ns, duration_ns, warmup, samples }: Stretch) {
+        let lanes = vec![Tally::default(); self.whole.setup.lanes.len()];
+        let mut sum = Sample { start_ns, duration_ns, warmup, lanes, ..Sample::default() };
+        let is_one_server = self.whole.setup.server.as_ref().is_some_and(|own| !own.is_private);
+        let mut rates = Vec::new();
+        for (at, own) in &samples {
+            let Some(part) = self.parts.get(at) else { continue };
             own.lanes
                 .iter()
                 .zip(&part.streams)
                 .for_each(|(tally, stream)| sum.lanes[*stream].merge(tally));
-            sum.gauges.merge(&own.gauges);
-            sum.warmup |= own.warmup;
+            // Each host reads the same server's statistics.
+            if !is_one_server || self.parts.keys().next() == Some(at) {
+                sum.gauges.merge(&own.gauges);
+            }
             sum.usage.process_cpu_ns =
                 own.usage.process_cpu_ns.map(|ns| ns + sum.usage.process_cpu_ns.unwrap_or(0));
             sum.ticks = vec![(

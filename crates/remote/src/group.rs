@@ -32,23 +32,21 @@ pub struct Group {
     used: Vec<usize>,
     tests: Vec<Test>,
     notes: Vec<String>,
+    cancel: Cancel,
 }
 
 impl Member {
     fn is(&self, at: usize, name: &str) -> bool {
-        [
-            self.name.as_str(),
-            self.name.rsplit('@').next().unwrap_or_default(),
-            &(at + 1).to_string(),
-        ]
-        .contains(&name)
+        [self.name.as_str(), self.name.rsplit('@').next().unwrap_or_default(), &at.to_string()]
+            .contains(&name)
     }
 }
 
 fn quietly(_: Event<'_>) {}
 
 impl Group {
-    pub fn new(reach: Reach, setting: Setting) -> Group {
+    /// `cancel` ends the wait for a launcher.
+    pub fn new(reach: Reach, setting: Setting, cancel: Cancel) -> Group {
         Group {
             reach,
             setting,
@@ -56,6 +54,7 @@ impl Group {
             used: Vec::new(),
             tests: Vec::new(),
             notes: Vec::new(),
+            cancel,
         }
     }
 
@@ -192,8 +191,12 @@ impl Group {
 /// The path in `HOST:PATH`, if that is this host.
 fn consent_for(member: &Member, consent: &Path) -> Option<PathBuf> {
     let names = [member.name.as_str(), member.name.rsplit('@').next()?, &member.hostname];
-    // Over SSH, many hosts may call themselves the same.
-    let names = &names[..if member.name.starts_with(&member.hostname) { 3 } else { 2 }];
+    // A rank is also known by its machine. Over SSH, many hosts may call themselves the same.
+    let is_rank = member
+        .name
+        .rsplit_once('.')
+        .is_some_and(|(machine, rank)| machine == member.hostname && rank.parse::<u32>().is_ok());
+    let names = &names[..if is_rank { 3 } else { 2 }];
     names
         .iter()
         .find_map(|name| consent.to_str()?.strip_prefix(name)?.strip_prefix(':'))
@@ -227,7 +230,7 @@ impl Runner for Group {
                     "put it in PGPASSWORD or ~/.pgpass on the hosts",
                 ));
             }
-            Reach::Launcher(launcher) => launcher.start()?,
+            Reach::Launcher(launcher) => launcher.start(&self.cancel)?,
         });
         if let Some(consent) =
             self.setting.overwrite.iter().find(|consent| {

@@ -11,6 +11,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use iogauge_core::Refusal;
+use iogauge_core::runner::Cancel;
 use iogauge_host::{System, last_words};
 
 use crate::link::{Incoming, Outgoing, Seal};
@@ -135,7 +136,7 @@ impl Launcher {
         hosts.into_iter().map(|host| format!("{host}:{port}")).collect()
     }
 
-    pub(crate) fn start(&self) -> Result<Members, Refusal> {
+    pub(crate) fn start(&self, cancel: &Cancel) -> Result<Members, Refusal> {
         let refuse = |error: io::Error| {
             Refusal::new(
                 format!("cannot start `{}`: {error}", self.command),
@@ -168,7 +169,11 @@ impl Launcher {
             .spawn()
             .map_err(refuse)?;
         let (mut members, door) = Members::new();
-        let joined = gather(&listener, &secret, &door, &mut child);
+        let joined = gather(&listener, &secret, &door, &mut child, cancel);
+        if joined.is_err() {
+            // A killed launcher would leave its request in the queue.
+            iogauge_host::process::ask_to_end(&mut child);
+        }
         members.children.push(child);
         members.all = joined.map_err(|refusal| {
             Refusal::new(format!("{} {}", refusal.cause, last_words(&log)).trim_end(), refusal.fix)
@@ -192,10 +197,17 @@ fn gather(
     secret: &str,
     door: &Door,
     launcher: &mut Child,
+    cancel: &Cancel,
 ) -> Result<Vec<Member>, Refusal> {
     let ((report, greeted), mut joined, mut size, mut last) =
         (mpsc::channel(), BTreeMap::new(), None, Instant::now());
     while size != Some(joined.len()) {
+        if cancel.is_requested() {
+            return Err(Refusal::new(
+                "the wait for the launcher was interrupted.",
+                "start it again",
+            ));
+        }
         // Each on a thread, so that a stranger who says nothing holds nobody up.
         while let Ok((stream, _)) = listener.accept() {
             let (report, secret) = (report.clone(), secret.to_owned());

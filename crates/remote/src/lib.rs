@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod align;
 mod gather;
 mod group;
 mod launcher;

@@ -104,6 +104,12 @@ impl Members {
         }
     }
 
+    /// Takes a cancellation back, once the run that it was for is over.
+    pub fn resume(&mut self) {
+        self.has_cancelled = false;
+        self.all.iter().for_each(|member| member.post.send(&Order::Resume));
+    }
+
     /// The next reply that is not mere progress. A host that is lost replies once that it failed.
     pub fn next(&mut self, sink: &mut dyn Sink, cancel: &Cancel) -> (usize, Reply) {
         loop {

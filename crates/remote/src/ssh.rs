@@ -100,9 +100,6 @@ impl Ssh {
             let (program, copy) = own_copy()?;
             found = self.greet(host, &format!("{copy} agent"))?;
             if found.is_none() && self.may_copy {
-                let script = format!(
-                    "sh -c 'umask 077 && mkdir -p .cache/iogauge && cat > {copy}.$$ && chmod 700 {copy}.$$ && mv {copy}.$$ {copy}'"
-                );
                 let refuse = |why: String| {
                     Refusal::new(
                         format!("cannot copy iogauge to {host}: {why}"),
@@ -110,6 +107,12 @@ impl Ssh {
                     )
                 };
                 let output = File::open(program).and_then(|own| {
+                    // A link that drops looks like the end of the file.
+                    let script = format!(
+                        "sh -c 'umask 077 && mkdir -p .cache/iogauge && cat > {copy}.$$ && test $(wc -c < {copy}.$$) = {} \
+                         && chmod 700 {copy}.$$ && mv {copy}.$$ {copy} || ! rm -f {copy}.$$'",
+                        own.metadata()?.len()
+                    );
                     self.ssh(host, &script).map_err(std::io::Error::other)?.stdin(own).output()
                 });
                 output

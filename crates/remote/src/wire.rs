@@ -51,6 +51,7 @@ pub enum Order {
     /// On the agent's monotonic clock.
     StartAt(i64),
     Cancel,
+    Resume,
     Teardown,
 }
 

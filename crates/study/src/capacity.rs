@@ -1,6 +1,7 @@
 //! Finds the highest offered rate that meets the objectives without a growing backlog.
 
 use iogauge_core::result::{Capacity, Point, Resource, Run};
+use iogauge_core::slo::Slo;
 use iogauge_core::workload::{OpKind, Stream, Test};
 use iogauge_core::{Error, Refusal};
 
@@ -87,8 +88,12 @@ impl Search {
 
     /// `probe_s` and `warmup_s` are the user's choices; else they follow from the budget.
     pub fn new(mut test: Test, budget_s: f64, probe_s: Option<f64>, warmup_s: Option<f64>) -> Self {
-        let probe_s = probe_s
-            .unwrap_or_else(|| (budget_s / SHARES / 1.2 * 10.0).floor().clamp(2.0, 600.0) / 10.0);
+        // An application cannot be seen to miss a limit in a probe that is shorter than it.
+        let limits = test.slo.iter().filter(|_| test.app.is_some()).filter_map(Slo::limit_ns);
+        let least_s = (2.0 * limits.fold(0.0, f64::max) / 1e9).min(budget_s / 12.0);
+        let probe_s = probe_s.unwrap_or_else(|| {
+            ((budget_s / SHARES / 1.2).max(least_s) * 10.0).floor().clamp(2.0, 600.0) / 10.0
+        });
         test.warmup_s = Some(warmup_s.unwrap_or(probe_s / 5.0));
         let paced = || test.streams.iter().filter(|stream| stream.rate_iops.is_some());
         let (users, whole_users) = (
@@ -288,11 +293,13 @@ impl Search {
             .iter()
             .map(|(_, point)| point)
             .max_by(|a, b| power(a).partial_cmp(&power(b)).unwrap_or(std::cmp::Ordering::Equal));
+        // Each host has its own users of an application.
+        let hosts = self.base.app.as_ref().and(self.base.host_count).map_or(1, u64::from);
         Capacity {
             iops: answer.and_then(|(_, point)| point.iops),
             users: self
                 .users
-                .map(|users| answer.map_or(0, |(scale, _)| (scale * users + 1e-6) as u64)),
+                .map(|users| answer.map_or(0, |(scale, _)| hosts * (scale * users + 1e-6) as u64)),
             confirmed: answer.is_some_and(|(_, point)| point.confirms),
             limit: points.iter().filter(above).find_map(|(_, point)| point.missed.clone()),
             bottleneck: self.bottlenecks.iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|own| own.1),

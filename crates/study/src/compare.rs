@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use iogauge_core::Refusal;
 use iogauge_core::result::{
-    Comparison, Comparisons, Judgement, MetricChange, Outcome, Run, Status, Verdict,
+    Comparison, Comparisons, Judgement, MetricChange, Outcome, Run, Status, Verdict, titled,
 };
 use iogauge_core::text::counted;
 
@@ -21,9 +21,7 @@ fn groups(outcomes: &[Outcome]) -> Vec<(Key, Vec<&Run>)> {
         .flat_map(|outcome| &outcome.runs)
         .filter(|run| run.status == Status::Complete)
     {
-        let varied = run.labels.iter().filter(|(name, _)| run.varied.contains(name));
-        let key =
-            (run.name.clone(), varied.map(|(name, value)| (name.clone(), value.clone())).collect());
+        let key = (run.name.clone(), run.varied_labels());
         match groups.iter_mut().find(|group| group.0 == key) {
             Some(group) => group.1.push(run),
             None => groups.push((key, vec![run])),
@@ -54,7 +52,7 @@ fn adopt_names(old: &[(Key, Vec<&Run>)], new: &mut [(Key, Vec<&Run>)]) {
 }
 
 fn title((name, labels): &Key) -> String {
-    labels.iter().fold(name.clone(), |title, (axis, value)| format!("{title} {axis}={value}"))
+    titled(name, labels)
 }
 
 pub fn compare(
@@ -110,8 +108,11 @@ pub fn compare(
             labels: key.1.clone(),
             load: old[0].test.describe_fully(),
             runs: (old.len(), new.len()),
-            speed: overall(&metrics, &[Metric::Mean, Metric::P50, Metric::P99, Metric::P99_9]),
-            capacity: overall(&metrics, &[Metric::Cpu]),
+            latency_verdict: overall(
+                &metrics,
+                &[Metric::Mean, Metric::P50, Metric::P99, Metric::P99_9],
+            ),
+            cpu_verdict: overall(&metrics, &[Metric::Cpu]),
             ceiling: ceiling(old.iter().chain(*new).copied()),
             timelines: Vec::new(),
             metrics,

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use iogauge_core::Refusal;
 use iogauge_core::units::grouped;
-use iogauge_core::workload::{Axis, LAYOUT_KEYS, Overrides, Test, Workload};
+use iogauge_core::workload::{Axis, LAYOUT_KEYS, MAX_RUNS, Overrides, Test, Workload};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-const MAX_RUNS: u64 = 100_000;
 const REPEAT: u32 = 5;
 /// Runs of different lengths would not be alike, so none stops when it is precise enough.
 const DURATION_S: f64 = 10.0;

@@ -126,7 +126,7 @@ impl Crowd<'_> {
         let now_ns = state.start.elapsed().as_nanos() as u64;
         let (done, tick_ns) =
             (tally.total(), now_ns - state.second.start_ns - state.second.duration_ns);
-        if done.ops > 0 || served == 0 {
+        if done.ops + tally.errors > 0 || served == 0 {
             let quiet_ns =
                 (now_ns - tick_ns).saturating_sub(std::mem::replace(&mut state.lively_ns, now_ns));
             tally.pauses.extend((quiet_ns >= PAUSE_NS).then(|| Pause {

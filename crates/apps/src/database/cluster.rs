@@ -85,6 +85,19 @@ fn find_binaries() -> Result<PathBuf, Refusal> {
     })
 }
 
+/// Data serves again only for the same server, and with a log only as the pair that they were.
+fn key(binaries: &Path, parents: &[PathBuf], kind: AppKind, part: usize) -> String {
+    let pair = Some(parents).filter(|parents| parents.len() > 1);
+    format!("{} of {}, part {part} of {pair:?}", kind.name(), binaries.display())
+}
+
+/// The size of what an earlier `--keep` left on these targets.
+pub fn kept_bytes(plan: &Plan, kind: AppKind) -> Option<u64> {
+    let parents = Vec::from_iter(plan.targets.iter().map(|own| PathBuf::from(&own.target.path)));
+    let key = key(&find_binaries().ok()?, &parents, kind, 0);
+    Some(Folders::find_kept(parents.first()?)?.ready(&key)?.1)
+}
+
 fn io_failed(error: std::io::Error) -> Error {
     Error::Failed(format!("cannot start PostgreSQL: {error}"))
 }
@@ -142,13 +155,12 @@ impl Clusters {
         self.data_bytes(kind).clamp(96 * MIB, 8 * GIB)
     }
 
-    /// Data serves again only for the same server, with its log in the same place.
     fn key(&self, kind: AppKind, part: usize) -> String {
-        format!(
-            "{} of {}, part {part}, log in {:?}",
-            kind.name(),
-            self.binaries.display(),
-            self.parents.get(1).map(|log| &log.0)
+        key(
+            &self.binaries,
+            &Vec::from_iter(self.parents.iter().map(|own| own.0.clone())),
+            kind,
+            part,
         )
     }
 
@@ -215,23 +227,7 @@ impl Clusters {
         let secret = folders[0].join("iogauge-password");
         if is_new {
             let password = sockets.path().join("password");
-            std::fs::write(&password, format!("{:016x}{:016x}", fresh_number(), fresh_number()))
-                .and_then(|()| account.give(&password))
-                .map_err(io_failed)?;
-            let mut words = words_of(
-                "--username=iogauge --auth-local=trust --auth-host=scram-sha-256 --encoding=UTF8 --locale=C --data-checksums --no-sync --pwfile",
-            );
-            words.extend([password.clone().into(), "--pgdata".into(), paths[0].clone().into()]);
-            words.extend(paths.get(1).into_iter().flat_map(|log| ["--waldir".into(), log.into()]));
-            let mut initdb =
-                account.start(&self.binaries.join("initdb"), &words, &log).map_err(io_failed)?;
-            let ended = wait_for(cancel, || initdb.end());
-            // Its files cannot be removed while it still writes them.
-            initdb.stop(false);
-            wait_for(&Cancel::default(), || initdb.end())?;
-            if !ended?.success() {
-                return Err(Error::Failed(format!("initdb failed: {}", last_words(&log))));
-            }
+            self.initialise(&mut account, &paths, &password, &log, cancel)?;
             std::fs::copy(&password, &secret)
                 .and_then(|_| account.give(&secret))
                 .and_then(|()| file::flush_file_system(&folders[0]))
@@ -259,6 +255,7 @@ impl Clusters {
             self.settings(kind, port)
                 .split(' ')
                 .chain([listens.as_str()])
+                .chain(can_time_its_log(&folders[0]).then_some("track_wal_io_timing=on"))
                 .flat_map(|setting| ["-c".into(), setting.into()]),
         );
         let server =
@@ -280,6 +277,35 @@ impl Clusters {
                 Err(Error::Failed(format!("PostgreSQL did not start: {}", last_words(&own.log))))
             }
         }
+    }
+
+    /// Makes an empty cluster, and a file with its password.
+    fn initialise(
+        &self,
+        account: &mut Account,
+        paths: &[PathBuf],
+        password: &Path,
+        log: &File,
+        cancel: &Cancel,
+    ) -> Result<(), Error> {
+        std::fs::write(password, format!("{:016x}{:016x}", fresh_number(), fresh_number()))
+            .and_then(|()| account.give(password))
+            .map_err(io_failed)?;
+        let mut words = words_of(
+            "--username=iogauge --auth-local=trust --auth-host=scram-sha-256 --encoding=UTF8 --locale=C --data-checksums --no-sync --pwfile",
+        );
+        words.extend([password.into(), "--pgdata".into(), paths[0].clone().into()]);
+        words.extend(paths.get(1).into_iter().flat_map(|log| ["--waldir".into(), log.into()]));
+        let mut initdb =
+            account.start(&self.binaries.join("initdb"), &words, log).map_err(io_failed)?;
+        let ended = wait_for(cancel, || initdb.end());
+        // Its files cannot be removed while it still writes them.
+        initdb.stop(false);
+        wait_for(&Cancel::default(), || initdb.end())?;
+        if !ended?.success() {
+            return Err(Error::Failed(format!("initdb failed: {}", last_words(log))));
+        }
+        Ok(())
     }
 
     fn settings(&self, kind: AppKind, port: u16) -> String {
@@ -363,6 +389,11 @@ impl Clusters {
         });
         closed.fold(Ok(()), Result::and)
     }
+}
+
+fn can_time_its_log(data: &Path) -> bool {
+    let version = std::fs::read_to_string(data.join("PG_VERSION")).unwrap_or_default();
+    version.trim().parse().is_ok_and(|major: u32| major >= 14)
 }
 
 fn words_of(text: &str) -> Vec<OsString> {

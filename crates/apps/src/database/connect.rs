@@ -46,6 +46,32 @@ fn take(text: &mut String, key: &str) -> Option<String> {
     Some(setting[key.len() + 1..].trim_matches(['&', ' ', '\'']).replace("%2F", "/"))
 }
 
+fn check_hosts(config: &Config) -> Result<(), Refusal> {
+    match config.get_hosts() {
+        [Host::Tcp(name)] if name.contains('@') => Err(Refusal::new(
+            "--url has more than one @",
+            "write an @ in a name or password as %40, or put the password in PGPASSWORD",
+        )),
+        [] | [_] if config.get_hostaddrs().is_empty() => Ok(()),
+        _ => Err(Refusal::new(
+            "--url has several hosts, or a hostaddr",
+            "name one server, as its host",
+        )),
+    }
+}
+
+fn ssl_mode(name: &str) -> Result<SslMode, Refusal> {
+    match name {
+        "disable" => Ok(SslMode::Disable),
+        "allow" | "prefer" => Ok(SslMode::Prefer),
+        "require" | "verify-ca" | "verify-full" => Ok(SslMode::Require),
+        _ => Err(Refusal::new(
+            "the sslmode is none of PostgreSQL's",
+            "use disable, prefer, require, verify-ca or verify-full",
+        )),
+    }
+}
+
 impl Address {
     /// What the URL leaves out comes from the variables, as in psql.
     pub fn parse(url: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<Address, Refusal> {
@@ -59,6 +85,13 @@ impl Address {
                 "write it like postgres://user@host:5432/database, with the password in PGPASSWORD",
             )
         })?;
+        check_hosts(&config)?;
+        // The driver reads the spellings that `take` does not.
+        let mode = match config.get_ssl_mode() {
+            SslMode::Require => "require".into(),
+            SslMode::Disable => "disable".into(),
+            _ => mode,
+        };
         if config.get_hosts().is_empty() {
             config.host(&variable("PGHOST").unwrap_or("localhost".into()));
         }
@@ -89,6 +122,8 @@ impl Address {
                 .map(String::into_bytes)
         });
         own.host(&host).port(port).user(&user).dbname(&database);
+        own.target_session_attrs(config.get_target_session_attrs())
+            .channel_binding(config.get_channel_binding());
         password.into_iter().for_each(|password| _ = own.password(password));
         config
             .get_options()
@@ -100,19 +135,7 @@ impl Address {
             .get_connect_timeout()
             .copied()
             .or_else(|| variable("PGCONNECT_TIMEOUT")?.parse().ok().map(Duration::from_secs));
-        own.connect_timeout(timeout.unwrap_or(Duration::from_secs(10))).ssl_mode(
-            match mode.as_str() {
-                "disable" => SslMode::Disable,
-                "allow" | "prefer" => SslMode::Prefer,
-                "require" | "verify-ca" | "verify-full" => SslMode::Require,
-                _ => {
-                    return Err(Refusal::new(
-                        "the sslmode is none of PostgreSQL's",
-                        "use disable, prefer, require, verify-ca or verify-full",
-                    ));
-                }
-            },
-        );
+        own.connect_timeout(timeout.unwrap_or(Duration::from_secs(10))).ssl_mode(ssl_mode(&mode)?);
         let verifies = mode.starts_with("verify") || (mode == "require" && roots.is_some());
         Address::of(
             own.clone(),
@@ -358,5 +381,14 @@ fn variables_fill_in_what_a_url_leaves_out() {
             ),
             (shown, Some(user), Some(&b"s3cret"[..]))
         );
+    }
+}
+
+#[test]
+fn no_setting_is_dropped_and_no_password_shown() {
+    let parse = |url: &str| Address::parse(url, &|_| None);
+    assert_eq!(parse("host=h sslmode = require").unwrap().config.get_ssl_mode(), SslMode::Require);
+    for url in ["hostaddr=127.0.0.9", "postgres://a,b/d", "postgres://ann:p@s3cret@db/d"] {
+        assert!(!parse(url).unwrap_err().to_string().contains("s3cret"));
     }
 }

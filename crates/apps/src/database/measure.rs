@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use iogauge_core::Error;
-use iogauge_core::evidence::{Evidence, Server};
+use iogauge_core::evidence::{Evidence, Server, Setup};
 use iogauge_core::result::{Check, Status, Verdict};
 use iogauge_core::runner::{Cancel, Sink};
 use iogauge_core::text::counted;
@@ -23,6 +23,7 @@ use crate::crowd::{Crowd, Failure, Seat};
 use crate::{Rng, locked};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+const UNCHECKED: &str = "The data was not checked, since the run did not complete.";
 
 /// A transaction that lost to another is counted. Anything else ends the run.
 pub fn failure(error: postgres::Error) -> Failure {
@@ -45,13 +46,7 @@ pub fn run(
     sink: &mut dyn Sink,
     cancel: &Cancel,
 ) -> Result<(), Error> {
-    let server = Server {
-        is_private: clusters.is_some(),
-        data_bytes: schema.size_bytes()?,
-        ..monitor::describe(&mut schema.client)?
-    };
-    (evidence.setup.engine, evidence.setup.server) =
-        (format!("PostgreSQL {}", server.version), Some(server));
+    describe(schema, clusters.is_some(), &mut evidence.setup)?;
     let (is_orders, users, seed) =
         (app.kind == AppKind::Orders, app.users.unwrap_or(1), evidence.setup.seed);
     let first_order = is_orders.then(|| orders::next_orders(&mut schema.client)).transpose()?;
@@ -91,25 +86,11 @@ pub fn run(
         ending.error.clone_from(&ending.hung);
     }
     let new_orders: u64 = crowd.seats.iter().map(|seat| locked(&seat.state).new_orders).sum();
-    let (report, found) = mpsc::channel();
-    let audit: Job = Box::new(move |client: &mut Client| {
-        let _ = report.send(match first_order {
-            Some(first) => orders::audit(client, first, new_orders),
-            None => mailbox::audit(client),
-        });
-        Ok(())
-    });
-    let audited = (ending.status == Status::Complete)
-        .then(|| schema.in_parallel(("Checking the data", 0), vec![audit], sink, cancel));
-    let (status, message) = match (audited, found.try_recv()) {
-        (Some(Ok(())), Ok(Ok(verdict))) => verdict,
-        (Some(Ok(())), Ok(Err(error))) | (Some(Err(error @ Error::Failed(_))), _) => {
-            (Verdict::Fail, format!("The data could not be checked: {error}"))
+    let (status, message) = match ending.status {
+        Status::Complete => {
+            audit(schema, first_order.map(|first| (first, new_orders)), sink, cancel)
         }
-        _ => (
-            Verdict::Unknown,
-            "The data was not checked, since the run did not complete.".to_owned(),
-        ),
+        _ => (Verdict::Unknown, UNCHECKED.to_owned()),
     };
     if status == Verdict::Fail {
         (ending.status, ending.error) = (Status::Failed, Some(message.clone()));
@@ -120,4 +101,39 @@ pub fn run(
         message,
     });
     Ok(())
+}
+
+fn describe(schema: &mut Schema, is_private: bool, setup: &mut Setup) -> Result<(), Error> {
+    let data_bytes = schema.size_bytes()?;
+    let server = Server { is_private, data_bytes, ..monitor::describe(&mut schema.client)? };
+    (setup.engine, setup.server) = (format!("PostgreSQL {}", server.version), Some(server));
+    if !monitor::times_its_log(&mut schema.client) {
+        setup.notes.push("The time of log writes is unknown. It needs PostgreSQL 14, with track_wal_io_timing on for the whole server.".into());
+    }
+    Ok(())
+}
+
+/// `orders` has the sum of the districts' counters before the run, and the new orders since.
+fn audit(
+    schema: &mut Schema,
+    orders: Option<(i64, u64)>,
+    sink: &mut dyn Sink,
+    cancel: &Cancel,
+) -> (Verdict, String) {
+    let (report, found) = mpsc::channel();
+    let job: Job = Box::new(move |client: &mut Client| {
+        let _ = report.send(match orders {
+            Some((first, new_orders)) => orders::audit(client, first, new_orders),
+            None => mailbox::audit(client),
+        });
+        Ok(())
+    });
+    match (schema.in_parallel(("Checking the data", 0), vec![job], sink, cancel), found.try_recv())
+    {
+        (Ok(()), Ok(Ok(verdict))) => verdict,
+        (Ok(()), Ok(Err(error))) | (Err(error @ Error::Failed(_)), _) => {
+            (Verdict::Fail, format!("The data could not be checked: {error}"))
+        }
+        _ => (Verdict::Unknown, UNCHECKED.to_owned()),
+    }
 }

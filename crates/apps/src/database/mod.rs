@@ -11,6 +11,7 @@ mod schema;
 use std::collections::BTreeMap;
 
 use cluster::Clusters;
+pub use cluster::kept_bytes;
 use connect::Address;
 use iogauge_core::evidence::Evidence;
 use iogauge_core::runner::{Cancel, Event, Plan, Sink};

@@ -70,6 +70,13 @@ pub fn describe(client: &mut Client) -> Result<Server, Error> {
     client.query_one(ASK, &[]).and_then(read).map_err(failed)
 }
 
+/// Set for one session, this would leave the log's own writer out, and so understate the mean.
+pub fn times_its_log(client: &mut Client) -> bool {
+    client
+        .query_one("SHOW track_wal_io_timing", &[])
+        .is_ok_and(|row| row.try_get(0).ok() == Some("on"))
+}
+
 /// Stops when it is dropped.
 #[derive(Debug)]
 pub struct Monitor(Arc<Mutex<Gauges>>);

@@ -83,10 +83,8 @@ impl Schema {
         client
             .batch_execute(&format!("SET search_path = {0}; SET application_name = {0}", self.name))
             .map_err(failed)?;
-        // These need privileges, and the second a recent server. Without them some figures are null.
-        for setting in ["track_io_timing", "track_wal_io_timing"] {
-            let _ = client.batch_execute(&format!("SET {setting} = on"));
-        }
+        // This needs privileges. Without them the time of reads is null.
+        let _ = client.batch_execute("SET track_io_timing = on");
         Ok(client)
     }
 

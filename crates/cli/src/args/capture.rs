@@ -54,7 +54,7 @@ pub struct Capture {
     /// Writes the workload: .toml, .fio, .icf, .cmd (DiskSpd) or .json
     #[arg(long, value_name = "FILE")]
     pub out: Vec<PathBuf>,
-    /// Accepted as everywhere; a capture saves no result
+    /// Accepted so that a script can give it to every command
     #[arg(long, value_name = "DIR", hide = true)]
     pub results: Option<PathBuf>,
 }

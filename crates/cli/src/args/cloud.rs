@@ -49,7 +49,7 @@ pub struct Cost {
     #[arg(long, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u32).range(1..=256))]
     pub max_disks: u32,
     /// Prints the built-in rules and prices, to edit for --prices
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["json", "out", "prices", "result", "workload"])]
     pub show_prices: bool,
     #[command(flatten)]
     pub cloud: Cloud,

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Many hosts", group = ArgGroup::new("reach"), group = ArgGroup::new("over-ssh"))]
 pub struct Hosts {
-    /// Runs on these hosts over SSH. In a path, {host} and {rank} stand for each one's name and its number from 0
+    /// Runs on these hosts over SSH, or on those of a ./FILE. In a path, {host} and {rank} stand for each one's name and its number from 0
     #[arg(long, value_name = "A,B,...", groups = ["reach", "over-ssh"])]
     pub hosts: Option<String>,
     /// The same from a file, with a host on each line, followed by any targets of its own

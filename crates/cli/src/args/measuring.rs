@@ -22,6 +22,8 @@ pub struct Quick {
     #[command(flatten)]
     pub keys: KeyFlags<QuickKeys>,
     #[command(flatten)]
+    pub many: super::Hosts,
+    #[command(flatten)]
     pub measuring: Measuring,
 }
 
@@ -68,7 +70,7 @@ pub struct Sweep {
     #[arg(long, value_name = "KEY=A,B,...")]
     pub vary: Vec<String>,
     /// Goes on with the unfinished sweep of the same command
-    #[arg(long, value_name = "RESULT", num_args = 0..=1, default_missing_value = "latest")]
+    #[arg(long, value_name = "RESULT", num_args = 0..=1, require_equals = true, default_missing_value = "latest")]
     pub resume: Option<String>,
     #[command(flatten)]
     pub table: Tabling,

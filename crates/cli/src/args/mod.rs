@@ -120,7 +120,12 @@ pub fn parse() -> Result<Command, Refusal> {
             match typed.strip_prefix("--").and_then(Key::for_foreign_word) {
                 Some(key) => Err(Refusal::new(
                     format!("there is no flag `{typed}`"),
-                    format!("did you mean `--{key}`?"),
+                    match typed.as_str() {
+                        "--direct" => {
+                            "leave it out: I/O is direct unless you give `--buffered`".into()
+                        }
+                        _ => format!("did you mean `--{key}`?"),
+                    },
                 )),
                 None => error.exit(),
             }

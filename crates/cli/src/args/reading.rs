@@ -17,7 +17,7 @@ pub struct Compare {
     #[arg(long, value_name = "TEXT")]
     pub counter: Vec<String>,
     /// Of logs: only these hours, from Monday to Friday
-    #[arg(long, value_name = "FROM-TO", num_args = 0..=1, default_missing_value = "9-17")]
+    #[arg(long, value_name = "FROM-TO", num_args = 0..=1, require_equals = true, default_missing_value = "9-17")]
     pub business_hours: Option<String>,
     /// Of logs: a rise is good. Default: only for what is idle, free or available
     #[arg(long)]
@@ -47,6 +47,9 @@ pub struct Presets {
     /// Prints one JSON document instead of text
     #[arg(long)]
     pub json: bool,
+    /// Accepted so that a script can give it to every command
+    #[arg(long, value_name = "DIR", hide = true)]
+    pub results: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -137,6 +140,9 @@ pub struct Convert {
     /// Writes a file: .toml, .fio, .icf, .cmd (DiskSpd) or .json
     #[arg(long, value_name = "FILE")]
     pub out: Vec<PathBuf>,
+    /// Accepted so that a script can give it to every command
+    #[arg(long, value_name = "DIR", hide = true)]
+    pub results: Option<PathBuf>,
     #[command(flatten)]
     pub keys: KeyFlags<AllKeys>,
 }

@@ -93,7 +93,7 @@ pub struct Measuring {
 #[command(next_help_heading = "Output")]
 pub struct Naming {
     /// A name to find the result by
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", value_parser = label)]
     pub label: Option<String>,
     /// Adds a label to each run
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
@@ -123,10 +123,17 @@ pub struct Output {
     pub results: Option<PathBuf>,
 }
 
+fn label(text: &str) -> Result<String, &'static str> {
+    match text {
+        "latest" => Err("that word always means the newest result; choose another"),
+        _ => Ok(text.to_owned()),
+    }
+}
+
 fn metric(name: &str) -> Result<Metric, String> {
     Metric::ALL
         .into_iter()
-        .find(|metric| metric.name() == name)
+        .find(|metric| metric.name() == name.replace('.', "_"))
         .ok_or_else(|| format!("use one of {}", Metric::ALL.map(Metric::name).join(", ")))
 }
 

@@ -57,6 +57,12 @@ fn of_results(args: &Compare) -> Result<(Comparisons, Outputs), Error> {
 }
 
 fn of_logs(args: &Compare) -> Result<(Comparisons, Outputs), Error> {
+    if args.output.redact {
+        let fix = "leave it out, and pick what may be shown with --counter";
+        return Err(
+            Refusal::new("--redact cannot tell what a counter's name gives away", fix).into()
+        );
+    }
     let paths = [&args.before, &args.after].map(PathBuf::from);
     let outputs = Outputs::new(&args.output, &paths)?;
     let terms = LogTerms { margin_pct: args.margin.pct, higher_is_better: args.higher_is_better };
@@ -81,7 +87,7 @@ fn log(path: &Path, args: &Compare) -> Result<Log, Refusal> {
     )?;
     let Some(text) = &args.business_hours else { return Ok(log) };
     let refuse = |cause: String, fix: &str| {
-        Refusal::new(cause, fix).at(Place::Flag(format!("--business-hours {text}")))
+        Refusal::new(cause, fix).at(Place::Flag(format!("--business-hours={text}")))
     };
     let time = |text: &str| {
         if text == "24" {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use iogauge_core::workload::{Experiment, Size, Test};
+use iogauge_core::workload::{Experiment, Test};
 use iogauge_core::{Error, Refusal};
 use iogauge_formats::export::{self, Tool};
 use iogauge_formats::workloads::Converted;
@@ -77,21 +77,13 @@ pub fn exported(tool: Tool, tests: &[Test], notes: &[String]) -> (String, Vec<St
     (export::comments(tool, &notes) + &exported.text, notes)
 }
 
-/// Fills in the sizes that need no target to be known.
-pub fn with_sizes(mut tests: Vec<Test>) -> Vec<Test> {
-    for stream in tests.iter_mut().flat_map(|test| &mut test.streams) {
-        stream.size_bytes =
-            if let Some(Size::Bytes(bytes)) = stream.size { Some(bytes) } else { None };
-    }
-    tests
-}
-
 pub fn convert(args: &Convert) -> Result<Exit, Error> {
     let destinations =
         Destinations::new(args.to.as_deref(), &args.out, std::slice::from_ref(&args.source))?;
     let (loaded, mut overrides) = (inputs::workload(&args.source)?, args.keys.overrides()?);
     overrides.only.clone_from(&args.tests);
-    let tests = with_sizes(loaded.workload.tests(&overrides)?);
+    let tests =
+        Vec::from_iter(loaded.workload.tests(&overrides)?.into_iter().map(Test::with_stated_sizes));
     let mut notes = Vec::from_iter(
         loaded.unmapped.iter().map(|option| format!("Left out: {option}.")).chain(loaded.notes),
     );

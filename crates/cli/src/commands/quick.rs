@@ -25,7 +25,9 @@ pub fn quick(args: &Quick) -> Result<Exit, Error> {
     let mut tests = Workload::parse("quick", WORKLOAD.as_bytes())?.tests(&overrides)?;
     let mut note = None;
     let is_null = tests.iter().all(|test| test.engine == EngineKind::Null);
-    if !is_null && !args.target.is_dir() && args.measuring.overwrite.is_empty() {
+    // What a path is on other hosts, only their agents can tell.
+    let is_here = !is_null && !args.many.are_named();
+    if is_here && !args.target.is_dir() && args.measuring.overwrite.is_empty() {
         tests.retain(|test| !test.writes());
         note = Some("The write tests are skipped: a file or device is only read, unless `--overwrite` names it.".to_owned());
     }
@@ -55,7 +57,7 @@ pub fn quick(args: &Quick) -> Result<Exit, Error> {
     outputs.saves_page = true;
     measure(
         &tests,
-        &mut iogauge_engine::DiskRunner::new(options),
+        args.many.runner(options, None, &args.measuring)?.as_mut(),
         outputs,
         Vec::from_iter(note),
         &args.measuring,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use iogauge_core::result::{FORMAT, Outcome, Run, Status, VERSION};
+use iogauge_core::result::{FORMAT, Outcome, Status, VERSION};
 use iogauge_core::{Error, Refusal};
 
 use iogauge_formats::events;
@@ -10,6 +10,7 @@ use iogauge_study::Pivot;
 
 use crate::args::Report;
 use crate::outputs::Outputs;
+use crate::session::exit_for;
 use crate::store::Store;
 use crate::{Exit, inputs};
 
@@ -63,11 +64,7 @@ pub fn report(args: &Report) -> Result<Exit, Error> {
                 .tables(&outcome)?;
     }
     outputs.deliver_result(&outcome)?;
-    Ok(if args.output.strict && outcome.decisive_runs().any(Run::has_failed_check) {
-        Exit::Missed
-    } else {
-        Exit::Done
-    })
+    Ok(if args.output.strict { exit_for(&outcome, true) } else { Exit::Done })
 }
 
 /// Splits `CLUSTER=FILE`, unless that is the name of a file.
@@ -108,11 +105,28 @@ fn join(mut first: Outcome, next: Outcome) -> Outcome {
     first
         .notes
         .extend(host.map(|host| format!("The runs of {} are from the host {host}.", next.id)));
+    let omissions = [&first, &next].map(left_out);
+    first.notes.extend(omissions.into_iter().flatten());
     first.notes.extend(next.notes);
     first.environment.targets.extend(next.environment.targets);
-    (first.capacity, first.tables) = (None, Vec::new());
+    (first.capacity, first.findings, first.not_found) = (None, None, Vec::new());
+    (first.tables, first.fingerprint) =
+        (Vec::new(), first.fingerprint.filter(|own| next.fingerprint.as_ref() == Some(own)));
+    first.sweep = first.sweep.filter(|own| next.sweep.is_some_and(|other| other.axes == own.axes));
+    if first.measured_by != next.measured_by {
+        let tool = next.measured_by.as_deref().unwrap_or("iogauge");
+        first.notes.push(format!("The runs of {} were measured by {tool}.", next.id));
+    }
+    first.events.extend(next.events);
+    first.cluster_groups.extend(next.cluster_groups);
     first.status = first.status.max(next.status);
     first.error = first.error.or(next.error);
     first.runs.extend(next.runs);
     first
+}
+
+/// What a search concluded holds only for its own runs.
+fn left_out(outcome: &Outcome) -> Option<String> {
+    (outcome.capacity.is_some() || outcome.findings.is_some())
+        .then(|| format!("Report {} alone to see what its search found.", outcome.id))
 }

@@ -5,7 +5,7 @@ use iogauge_formats::workloads::Loaded;
 
 use iogauge_core::result::Status;
 use iogauge_core::runner::Runner;
-use iogauge_core::workload::{Experiment, Overrides, Test, Workload};
+use iogauge_core::workload::{Experiment, MAX_RUNS, Overrides, Test, Workload};
 use iogauge_core::{Error, Place, Refusal};
 use iogauge_engine::DiskOptions;
 
@@ -14,8 +14,6 @@ use crate::args::{Measuring, Run};
 use crate::outputs::Outputs;
 use crate::progress::Progress;
 use crate::session::{Labels, Session, opening};
-
-const MAX_RUNS: u64 = 100_000;
 
 impl Run {
     pub fn overrides(&self) -> Result<Overrides, Refusal> {

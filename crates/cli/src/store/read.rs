@@ -127,6 +127,11 @@ pub(super) fn read(path: &Path) -> Result<Outcome, Refusal> {
             ),
             "use a newer iogauge",
         )),
-        _ => serde_json::from_str(&text).map_err(|error| damaged(error.to_string())),
+        _ => serde_json::from_str(&text).map_err(|error| {
+            Refusal::new(
+                format!("{name} is not a whole iogauge result: {error}"),
+                "name an unedited file; if a newer iogauge saved it, use that one",
+            )
+        }),
     }
 }

@@ -70,3 +70,14 @@ fn capacity_finds_the_users_that_the_cpus_carry() {
     assert_eq!(result["capacity"]["bottleneck"], "cpu");
     bench.run("report").exits(0).prints(&["the limit was the CPU"]);
 }
+
+#[test]
+fn a_command_that_never_finishes_meets_no_objective() {
+    let bench = Bench::new();
+    let ran = bench.run("run --duration 300ms --slo p99<5s --json -- sleep 100").exits(3);
+    assert!(ran.result()["runs"][0]["objectives"][0]["value"].is_null());
+    bench.run("report").exits(0);
+    bench.run("report --strict").exits(3);
+    let plan = bench.run("run --dry-run --json -- echo postgres://ann:s3cret@db").exits(0);
+    assert!(!plan.stdout.contains("s3cret"));
+}

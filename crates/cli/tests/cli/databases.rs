@@ -91,6 +91,10 @@ fn orders_agree_with_the_counters_and_survive_a_crash() {
     assert_has(&recovered["notes"].to_string(), &["reused"]);
     assert_check(&recovered["runs"][0], "consistency", "pass", &[]);
 
+    // Keying and thinking take about 20 s a transaction.
+    let keyed = bench.measure(&format!("{} --duration 3 --keying", line.replace(" --json", "")));
+    assert!(keyed["total"]["ops"].as_u64() < Some(10), "{}", keyed["total"]["ops"]);
+
     for signal in ["INT", "KILL"] {
         let running = bench.start(&format!("{line} --duration 60"), 1);
         let server = server_of(&bench);
@@ -113,6 +117,9 @@ fn the_baseline_runs_whole_and_the_mail_store_reads_the_disk() {
         result["runs"].as_array().unwrap().iter().map(|run| run["name"].as_str().unwrap()),
     );
     assert_eq!(names, ["max-iops", "max-bandwidth", "real-life", "mailbox", "orders"]);
+    assert!(
+        result["fingerprint"].is_string() && result["runs"][4]["total"]["bytes_per_s"].is_null()
+    );
     let mail = &result["runs"][3];
     assert_check(mail, "integrity", "pass", &["checksums"]);
     assert_check(mail, "data-in-memory", "pass", &[]);
@@ -157,7 +164,7 @@ fn an_existing_server_is_used_over_tls_and_left_as_it_was() {
     let make = "cd \"$0\" && openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
     tool("sh", ["-c", make, path]).unwrap();
     let settings = format!(
-        "listen_addresses = '127.0.0.1'\nport = {port}\nfsync = off\nssl = on\nssl_cert_file = '{path}/cert'\nssl_key_file = '{path}/key'"
+        "listen_addresses = '127.0.0.1'\nport = {port}\nfsync = off\ntrack_wal_io_timing = on\nmax_connections = 30\nssl = on\nssl_cert_file = '{path}/cert'\nssl_key_file = '{path}/key'"
     );
     let server = Postgres::start(path, &settings).unwrap();
     let sql = |text: &str| server.run(&format!("psql -p {port} -Atc \"{text}\"")).unwrap();
@@ -190,6 +197,15 @@ fn an_existing_server_is_used_over_tls_and_left_as_it_was() {
         ),
         "1\n42"
     );
+
+    // The first combination cannot start, and the agents go on to the second.
+    bench.write("ranks", crate::hosts::ranks(2));
+    let varied = url("s3cret", "disable")
+        .replace("run ", "sweep --vary users=40,2 --repeat 2 ")
+        .replace(" --users 4", "");
+    let swept = bench.run(&format!("{varied} {}", crate::hosts::RANKS)).exits(1).result();
+    let rows = &swept["tables"][0]["rows"];
+    assert!(rows[0]["runs"] == 0 && rows[1]["runs"] == 2, "{rows}");
 
     // A schema that is ours, with a row gone.
     bench.run(&format!("{} --keep", url("s3cret", "disable"))).exits(0);

@@ -7,12 +7,19 @@ use serde_json::Value;
 
 use crate::support::*;
 
-/// A launcher of three ranks on this machine.
-const RANKS: &str = "--listen 127.0.0.1 --launcher sh␣ranks";
+/// Starts the script of `ranks` as the launcher.
+pub const RANKS: &str = "--listen 127.0.0.1 --launcher sh␣ranks";
+
+pub fn ranks(count: u32) -> String {
+    format!(
+        "for rank in $(seq 0 {}); do PMI_RANK=$rank PMI_SIZE={count} \"$@\" & done; wait",
+        count - 1
+    )
+}
 
 fn with_ranks() -> Bench {
     let bench = Bench::new();
-    bench.write("ranks", "for rank in 0 1 2; do PMI_RANK=$rank PMI_SIZE=3 \"$@\" & done; wait");
+    bench.write("ranks", ranks(3));
     bench
 }
 
@@ -27,7 +34,7 @@ fn figure(value: &Value, pointer: &str) -> f64 {
 #[test]
 fn trap_28_hosts_share_the_rate_and_their_counts_add_up() {
     let bench = with_ranks();
-    bench.write("w.toml", "[[test]]\n[[test.stream]]\nname = 'all'\nrate = 300\n[[test.stream]]\nname = 'one'\non = '3'\nread = 0\nrate = 50\nverify = true");
+    bench.write("w.toml", "[[test]]\n[[test.stream]]\nname = 'all'\nrate = 300\n[[test.stream]]\nname = 'one'\non = '2'\nread = 0\nrate = 50\nverify = true");
     let run =
         bench.measure(&format!("run t -w w.toml --size 8MiB --warmup 0 --duration 2 {RANKS}"));
     assert_near(&run["streams"][0]["total"]["iops"], 300.0, 0.2);
@@ -76,6 +83,36 @@ fn trap_11_each_host_keeps_to_its_own_part_and_applies_the_safety_rules() {
     bench.run("run t --hosts a;b").refuses(&["no host name"]);
     bench.run("run t --hosts=-oProxyCommand=x").refuses(&["no host name"]);
     bench.run("run t --host-count 2").refuses(&["--hosts"]);
+}
+
+#[test]
+fn a_host_whose_command_is_slow_is_a_straggler() {
+    let (_turn, bench) = (alone(), with_ranks());
+    bench.write("task", "if [ $PMI_RANK = 1 ]; then sleep 0.9; else sleep 0.1; fi");
+    let result = bench
+        .run(&format!("run --warmup 0 --duration 3 --json {RANKS} -- sh task"))
+        .exits(0)
+        .result();
+    let run = &result["runs"][0];
+    assert_eq!(hosts(run)[1]["is_straggler"], true);
+    assert_check(run, "stragglers", "warn", &[hosts(run)[1]["name"].as_str().unwrap()]);
+}
+
+#[test]
+fn quick_runs_on_hosts() {
+    let line = format!("quick t --size 4MiB --warmup 0 --duration 100ms --json {RANKS}");
+    assert_eq!(hosts(&with_ranks().run(&line).exits(0).result()["runs"][8]).len(), 3);
+}
+
+#[test]
+fn a_launcher_that_waits_in_a_queue_is_ended_by_an_interrupt() {
+    let bench = Bench::new();
+    bench.write(
+        "ranks",
+        "trap 'touch ended; exit' TERM; kill -INT $PPID; for _ in $(seq 600); do sleep 0.1; done",
+    );
+    bench.run(&format!("run t {RANKS}")).exits(130);
+    assert!(bench.path("ended").exists());
 }
 
 #[test]

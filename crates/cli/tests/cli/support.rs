@@ -230,7 +230,7 @@ pub fn assert_no_failed_check(run: &Value) {
 #[track_caller]
 pub fn assert_near(value: &Value, truth: f64, tolerance: f64) {
     assert!(
-        (value.as_f64().unwrap() / truth - 1.0).abs() <= tolerance,
+        (value.as_f64().unwrap() / truth - 1.0).abs() <= tolerance + 1e-9,
         "{value} is not within {tolerance} of {truth}"
     );
 }

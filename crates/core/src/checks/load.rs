@@ -95,7 +95,7 @@ fn rate(evidence: &Evidence, measured: &Measured<'_>) -> Finding {
     let due = asked * loaded_s;
     // Chance arrivals and operations in flight at the end are no shortfall.
     let burst = f64::from(stream.burst.unwrap_or(1));
-    let chance = if stream.poisson { 4.0 * (due * burst).sqrt() } else { burst - 1.0 };
+    let chance = if stream.arrival.is_poisson() { 4.0 * (due * burst).sqrt() } else { burst - 1.0 };
     let share = (done.ops as f64 + chance + slots.min(due / 10.0) + 1.0) / due;
     let seen = format!(
         "{subject} completed {} of the {} IOPS asked for",

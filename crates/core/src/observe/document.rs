@@ -9,7 +9,7 @@ use crate::workload::Test;
 
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Capture {
-    /// `iogauge-capture`.
+    #[schemars(extend("const" = "iogauge-capture"))]
     pub format: &'static str,
     pub version: u32,
     /// What was observed, and how.

@@ -20,14 +20,14 @@ impl Evidence {
         let task_ns = self.measured.gauges.get(crate::evidence::Gauge::CpuNs).map(|ns| ns as u64);
         let cpu_ns = if self.setup.test.app.is_some() { task_ns } else { usage.process_cpu_ns }
             .filter(|_| ops > 0);
-        Run {
+        let mut run = Run {
             name: self.setup.test.name.clone(),
             status: self.ending.status,
             labels,
             varied: Vec::new(),
             steady_state: self.ending.steady_state.clone(),
             fingerprint: self.setup.test.fingerprint(),
-            seed: self.setup.seed,
+            seed: Some(self.setup.seed),
             warmup_s: seconds(self.warmup_ns),
             duration_s,
             final_flush_s: self.ending.final_flush_ns.map(seconds),
@@ -61,7 +61,11 @@ impl Evidence {
             notes: self.setup.notes,
             flush_call: self.setup.flush_call,
             intervals: self.intervals,
+        };
+        if run.test.app.is_some() {
+            run.forget_io_rates();
         }
+        run
     }
 
     /// The series leaves out a final flush and counts every kind, so its interval is rescaled.
@@ -116,12 +120,28 @@ impl Evidence {
             .stream()
             .filter(|_| self.setup.server.is_some())
             .map_or(tally, |part| self.server_tally(part));
-        let value = slo.measure(&tally, self.duration_s());
+        // Of an application that finished nothing, only the least that it would take is known.
+        let is_unfinished =
+            self.setup.test.app.is_some() && tally.kinds.values().all(|own| own.ops == 0);
+        let value = slo.measure(&tally, self.duration_s()).filter(|_| !is_unfinished);
         Objective {
             slo: slo.to_string(),
             few_samples: slo.lacks_samples(&tally),
             value,
             met: value.is_some_and(|value| slo.is_met_by(value)),
+        }
+    }
+}
+
+impl Run {
+    /// An application's transactions are counted, but not its reads, writes and bytes.
+    fn forget_io_rates(&mut self) {
+        let intervals = self.intervals.iter_mut().map(|own| &mut own.ops);
+        let targets = self.targets.iter_mut().map(|own| &mut own.ops);
+        let hosts = self.hosts.iter_mut().map(|own| &mut own.ops);
+        for ops in intervals.chain(targets).chain(hosts).chain([&mut self.ops]) {
+            (ops.read, ops.write, ops.flush) = Default::default();
+            ops.other.values_mut().chain([&mut ops.total]).for_each(|own| own.bytes_per_s = None);
         }
     }
 }

@@ -63,6 +63,13 @@ pub struct Curve {
     pub title: String,
     pub x_unit: Unit,
     pub y_unit: Unit,
-    /// Each with its name and its points.
-    pub lines: Vec<(String, Vec<(f64, f64)>)>,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Line {
+    pub name: String,
+    /// Pairs of x and y.
+    pub points: Vec<(f64, f64)>,
 }

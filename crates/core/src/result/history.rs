@@ -9,7 +9,7 @@ use super::{Outcome, Run, Status, Verdict};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct History {
-    /// `iogauge-history`.
+    #[schemars(extend("const" = "iogauge-history"))]
     pub format: String,
     pub version: u32,
     /// The test whose trend was asked for. The results then hold only its runs.

@@ -45,7 +45,7 @@ pub struct Damage {
     /// Where the block starts in the file or device.
     pub offset_bytes: u64,
     /// Where the first wrong byte or sector is.
-    pub first_wrong_bytes: u64,
+    pub flaw_offset_bytes: u64,
     pub detail: String,
 }
 

@@ -20,7 +20,7 @@ pub use crate::checks::reported::{DiskCounts, Reported};
 pub use app::{Db, Resource, Task};
 pub use events::{ClusterGroup, GroupState, OutsideEvent};
 pub use figures::{Breakdown, Cpu, Interval, Spread, Stats, supports_percentile};
-pub use findings::{Curve, Finding, MAIN_PROBE, Unit};
+pub use findings::{Curve, Finding, Line, MAIN_PROBE, Unit};
 pub use history::{Brief, Entry, History, Skipped};
 pub use hosts::Host;
 pub use integrity::{Damage, DamageKind, Integrity};
@@ -80,7 +80,7 @@ mod empty_as_null {
 /// All the runs of one command.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
-    /// `iogauge-result`.
+    #[schemars(extend("const" = "iogauge-result"))]
     pub format: String,
     pub version: u32,
     pub id: String,
@@ -99,6 +99,9 @@ pub struct Outcome {
     #[serde(default)]
     pub notes: Vec<String>,
     pub environment: Environment,
+    /// Equal for results of the same tests in the same order. Null where the loads were varied.
+    #[serde(default)]
+    pub fingerprint: Option<String>,
     pub runs: Vec<Run>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capacity: Option<Capacity>,
@@ -139,6 +142,20 @@ impl Outcome {
         }
     }
 
+    /// With one test, that test's own.
+    pub fn fingerprint_of_runs(&self) -> Option<String> {
+        if self.findings.is_some() || self.runs.iter().any(|run| !run.varied.is_empty()) {
+            return None;
+        }
+        let mut seen = std::collections::BTreeSet::new();
+        let each = self.runs.iter().map(|run| run.fingerprint.as_str());
+        match &Vec::from_iter(each.filter(|own| seen.insert(*own)))[..] {
+            [] => None,
+            [only] => Some((*only).to_owned()),
+            all => Some(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(all.concat().as_bytes()))),
+        }
+    }
+
     /// The runs whose checks matter. A search overloads the storage on purpose, so there it is
     /// only the run that gave the answer, or else the lightest.
     pub fn decisive_runs(&self) -> impl Iterator<Item = &Run> {
@@ -171,10 +188,14 @@ pub struct Run {
     pub varied: Vec<String>,
     pub test: Test,
     /// Equal for runs of the same load.
+    #[serde(with = "empty_as_null")]
+    #[schemars(with = "Option<String>")]
     pub fingerprint: String,
-    pub seed: u64,
+    pub seed: Option<u64>,
     /// When the warm-up began, in UTC.
     pub started_at: Option<String>,
+    #[serde(with = "empty_as_null")]
+    #[schemars(with = "Option<String>")]
     pub engine: String,
     /// Why the engine differs from the first choice, and the like.
     pub notes: Vec<String>,
@@ -289,14 +310,19 @@ pub struct Objective {
     pub few_samples: bool,
 }
 
+/// A test's name, with the values that were varied.
+pub fn titled(name: &str, varied: &BTreeMap<String, String>) -> String {
+    varied.iter().fold(name.to_owned(), |title, (axis, value)| format!("{title} {axis}={value}"))
+}
+
 impl Run {
-    /// The name, with the values that were varied.
+    /// The labels that were varied.
+    pub fn varied_labels(&self) -> BTreeMap<String, String> {
+        self.labels.clone().into_iter().filter(|(name, _)| self.varied.contains(name)).collect()
+    }
+
     pub fn title(&self) -> String {
-        let varied = self
-            .varied
-            .iter()
-            .filter_map(|axis| Some(format!(" {axis}={}", self.labels.get(axis)?)));
-        format!("{}{}", self.name, varied.collect::<String>())
+        titled(&self.name, &self.varied_labels())
     }
 
     /// The moment `offset_s` after the warm-up began.

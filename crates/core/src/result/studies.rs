@@ -34,7 +34,7 @@ pub struct Change {
 /// What `compare` prints.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparisons {
-    /// `iogauge-comparison`.
+    #[schemars(extend("const" = "iogauge-comparison"))]
     pub format: String,
     pub version: u32,
     pub margin_pct: f64,
@@ -59,9 +59,9 @@ pub struct Comparison {
     pub runs: (usize, usize),
     pub metrics: Vec<MetricChange>,
     /// What became of latency.
-    pub speed: Judgement,
+    pub latency_verdict: Judgement,
     /// What became of the CPU time for each operation.
-    pub capacity: Judgement,
+    pub cpu_verdict: Judgement,
     /// Set when both sides sat at a limit that hides a difference in IOPS.
     pub ceiling: Option<String>,
     /// Before and after, for a counter of a monitoring log that has times.

@@ -20,8 +20,10 @@ pub use app::{App, AppKind};
 pub use experiment::{Axis, Experiment, LAYOUT_KEYS};
 pub use file::MAX_FILE_BYTES;
 pub use keys::{Form, KEYS, Key};
-pub use model::{Origins, Stream, Test, gcd};
-pub use parts::{EngineKind, FileSize, Follow, MixEntry, OnError, OpKind, Poll, Size, Skew, Zone};
+pub use model::{MAX_RUNS, Origins, Stream, Test, gcd};
+pub use parts::{
+    Arrival, EngineKind, FileSize, Follow, MixEntry, OnError, OpKind, Poll, Size, Skew, Zone,
+};
 pub use presets::{PRESETS, Preset};
 pub use replay::{Player, Replay};
 pub use resolve::{Overrides, Workload};

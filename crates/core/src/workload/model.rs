@@ -7,10 +7,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{EngineKind, FileSize, Follow, MixEntry, OnError, OpKind, Poll, Size, Skew};
+use super::{
+    App, Arrival, EngineKind, FileSize, Follow, MixEntry, OnError, OpKind, Poll, Size, Skew,
+};
 use crate::Place;
 use crate::slo::Slo;
 use crate::stats::{AUTO_WARMUP_S, STEADY_ROUNDS};
+
+/// The most runs that one command makes.
+pub const MAX_RUNS: u64 = 100_000;
 
 /// Where each key was set, so that a later refusal can point there. Never part of equality.
 #[derive(Debug, Clone, Default)]
@@ -48,8 +53,7 @@ pub struct Stream {
     pub size_bytes: Option<u64>,
     /// Operations a second over all targets and users; null is as fast as they complete.
     pub rate_iops: Option<f64>,
-    /// Paced operations arrive at random instead of evenly.
-    pub poisson: bool,
+    pub arrival: Arrival,
     pub follow: Option<Follow>,
     /// What `rate_iops` has been multiplied by.
     pub users: u32,
@@ -88,7 +92,7 @@ pub struct Stream {
     pub write_through: bool,
     /// A flush follows this many writes to a file.
     pub flush_every: Option<u32>,
-    /// The hosts that run it, by name or by number from 1. Empty is all.
+    /// The hosts that run it, by name or by number from 0. Empty is all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub on: Vec<String>,
     /// For a probe of `xray`: each worker ends after this many operations. A probe works on plain
@@ -108,7 +112,7 @@ impl Default for Stream {
             size: None,
             size_bytes: None,
             rate_iops: None,
-            poisson: false,
+            arrival: Arrival::Uniform,
             follow: None,
             users: 1,
             burst: None,
@@ -241,7 +245,7 @@ pub struct Test {
     pub streams: Vec<Stream>,
     /// Set in place of the streams.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub app: Option<super::App>,
+    pub app: Option<App>,
     /// How many hosts run it, if it runs on others than this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host_count: Option<u32>,
@@ -275,6 +279,22 @@ impl Test {
         self.precondition > 0 || self.streams.iter().any(Stream::writes)
     }
 
+    /// Fills in the sizes that need no target to be known.
+    pub fn with_stated_sizes(mut self) -> Test {
+        for stream in &mut self.streams {
+            stream.size_bytes =
+                if let Some(Size::Bytes(bytes)) = stream.size { Some(bytes) } else { None };
+        }
+        self
+    }
+
+    /// The test as it may be shown and saved.
+    pub fn without_passwords(mut self) -> Test {
+        let words = self.app.iter_mut().flat_map(|app| &mut app.command);
+        words.for_each(|word| *word = crate::text::without_password(word));
+        self
+    }
+
     pub fn replay(&self) -> Option<&super::Replay> {
         self.streams.iter().find_map(|stream| stream.replay.as_ref())
     }
@@ -302,19 +322,21 @@ impl Test {
             .any(|stream| stream.rate_iops.is_some() && stream.origins.of("users").is_some())
     }
 
-    /// A digest of the load. Names, seeds, objectives, the engine and paths do not enter it.
+    /// A digest of the load. Seeds, objectives, the engine, and the names of tests, streams and
+    /// targets do not enter it.
     pub fn fingerprint(&self) -> String {
         let streams: Vec<_> = self.streams.iter().map(|stream| self.load_of(stream)).collect();
         let mut text = serde_json::json!([self.warmup_s, self.duration_s, streams]).to_string();
         if self.steady_round_s.is_some() || self.precondition > 0 {
             text += &serde_json::json!([self.steady_round_s, self.precondition]).to_string();
         }
-        self.app.iter().for_each(|app| text += &serde_json::json!(app).to_string());
+        if let Some(app) = &self.app {
+            text += &serde_json::json!(beyond_defaults(app)).to_string();
+        }
         self.host_count.iter().for_each(|count| text += &format!(" on {count}"));
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
     }
 
-    /// Leaves out fields at their default, so that a new key keeps old fingerprints valid.
     fn load_of(&self, stream: &Stream) -> BTreeMap<String, Value> {
         let first_with = |same: &dyn Fn(&Stream) -> bool| {
             self.streams.iter().position(same).map(|at| at.to_string())
@@ -337,8 +359,13 @@ impl Test {
             mix,
             ..stream.clone()
         };
-        let defaults = serde_json::json!(defaults);
-        let Value::Object(fields) = serde_json::json!(nameless) else { return BTreeMap::new() };
-        fields.into_iter().filter(|(key, value)| defaults.get(key) != Some(value)).collect()
+        beyond_defaults(&nameless)
     }
+}
+
+/// Leaves out fields at their default, so that a new key keeps old fingerprints valid.
+fn beyond_defaults<T: Serialize + Default>(part: &T) -> BTreeMap<String, Value> {
+    let defaults = serde_json::json!(T::default());
+    let Value::Object(fields) = serde_json::json!(part) else { return BTreeMap::new() };
+    fields.into_iter().filter(|(key, value)| defaults.get(key) != Some(value)).collect()
 }

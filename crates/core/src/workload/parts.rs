@@ -182,6 +182,25 @@ pub enum OnError {
     Retry,
 }
 
+/// How paced operations are spaced.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Arrival {
+    #[default]
+    Uniform,
+    Poisson,
+}
+
+impl Arrival {
+    pub fn poisson_if(is_random: bool) -> Arrival {
+        if is_random { Arrival::Poisson } else { Arrival::Uniform }
+    }
+
+    pub fn is_poisson(self) -> bool {
+        self == Arrival::Poisson
+    }
+}
+
 /// One size of the files in a tree.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileSize {

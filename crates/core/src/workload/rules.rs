@@ -68,7 +68,7 @@ fn idle_keys(test: &Test, stream: &Stream) -> [Rule; 8] {
     let none = |suits: fn(&Stream) -> bool| !test.streams.iter().any(suits);
     let is_set = |key| stream.origins.of(key).is_some();
     [
-        (stream.poisson && none(|s| s.poisson && s.rate_iops.is_some()), "arrival",
+        (stream.arrival.is_poisson() && none(|s| s.arrival.is_poisson() && s.rate_iops.is_some()), "arrival",
             "`arrival` spaces paced operations, and there is no `rate`", "add a `rate`, or leave `arrival` out"),
         (stream.users > 1 && none(|s| s.users > 1 && s.rate_iops.is_some()), "users",
             "`users` multiplies paced streams, and there is no `rate`", "add one user's `rate`, or use `workers` and `depth`"),

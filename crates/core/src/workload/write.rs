@@ -149,7 +149,7 @@ fn load(stream: &Stream) -> Vec<Line> {
         ("workers", unless(stream.workers, 1)),
         ("on", (!stream.on.is_empty()).then(|| quoted(stream.on.join(",")))),
         ("rate", stream.rate_iops.map(|rate| (rate / f64::from(stream.users.max(1))).to_string())),
-        ("arrival", stream.poisson.then(|| quoted("poisson"))),
+        ("arrival", stream.arrival.is_poisson().then(|| quoted("poisson"))),
         ("users", unless(stream.users, 1)),
         (
             "follow",

@@ -194,10 +194,10 @@ impl Ledger {
             |position: u64| ((position / file_bytes) as u32, start_bytes + position % file_bytes);
         let damage = |(grain, (flaw, expected)): (u64, (Flaw, u32))| {
             let (file, offset_bytes) = locate(grain * grain_bytes);
-            let first_wrong_bytes = offset_bytes + flaw.at_bytes as u64;
+            let flaw_offset_bytes = offset_bytes + flaw.at_bytes as u64;
             let detail = match flaw.clue {
                 Clue::WrongBits(bits) => {
-                    format!("{} wrong, from byte {first_wrong_bytes}", counted(bits.into(), "bit"))
+                    format!("{} wrong, from byte {flaw_offset_bytes}", counted(bits.into(), "bit"))
                 }
                 Clue::BelongsAt(sector) => match locate(sector.saturating_mul(SECTOR_BYTES as u64))
                 {
@@ -210,19 +210,19 @@ impl Ledger {
                 },
                 Clue::Generation(found) if flaw.kind == DamageKind::Torn => {
                     format!(
-                        "write {expected} of this block, but write {found} from byte {first_wrong_bytes}"
+                        "write {expected} of this block, but write {found} from byte {flaw_offset_bytes}"
                     )
                 }
                 Clue::Generation(found) => {
                     format!("write {found} of this block, in place of write {expected}")
                 }
-                Clue::None => format!("from byte {first_wrong_bytes}"),
+                Clue::None => format!("from byte {flaw_offset_bytes}"),
             };
             Damage {
                 kind: flaw.kind,
                 path: file_name(file),
                 offset_bytes,
-                first_wrong_bytes,
+                flaw_offset_bytes,
                 detail,
             }
         };

@@ -38,7 +38,7 @@ fn trap_19_each_kind_of_damage_is_named_with_its_offset() {
         .unwrap()
         .damage
         .iter()
-        .map(|d| (d.kind, d.offset_bytes, d.first_wrong_bytes))
+        .map(|d| (d.kind, d.offset_bytes, d.flaw_offset_bytes))
         .collect();
     let truth = [
         (DamageKind::FlippedBits, at(3, 0), at(3, 2) + 100),

@@ -28,7 +28,7 @@ fn trap_12_offsets_follow_the_seed_and_nothing_repeats_them() {
     all.sort_unstable();
     all.dedup();
     assert!(all.len() >= 398, "{} distinct offsets of 400", all.len());
-    assert_eq!(trace(keys, 5).0.seed, 5);
+    assert_eq!(trace(keys, 5).0.seed, Some(5));
 }
 
 #[test]

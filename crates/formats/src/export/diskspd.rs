@@ -54,7 +54,7 @@ fn flags(stream: &Stream, out: &mut Exported) -> Vec<String> {
                 "a random share for each kind of operation",
             ),
             (stream.trims(), "trims"),
-            (stream.poisson, "`arrival`"),
+            (stream.arrival.is_poisson(), "`arrival`"),
             (stream.flush_every.is_some(), "`flush`"),
             (stream.verify, "`verify`"),
             (stream.compress > 1.0 || stream.dedupe > 1.0, "`compress` or `dedupe`"),

@@ -70,10 +70,6 @@ fn operations(stream: &Stream, out: &mut Exported) -> Vec<String> {
     let Some(first) = ways.first() else { return Vec::new() };
     let shares =
         Vec::from_iter(ways.iter().map(|way| way.iter().map(|entry| entry.pct).sum::<f64>()));
-    let each_way = |key: &str, mut values: Vec<String>| {
-        values.dedup();
-        format!("{key}={}", values.join(","))
-    };
     let mut lines = vec![format!(
         "rw={}{}",
         if stream.seeks() { "rand" } else { "" },
@@ -115,6 +111,24 @@ fn operations(stream: &Stream, out: &mut Exported) -> Vec<String> {
         (stream.seeks() && stream.only_block_bytes() != Some(stream.step_bytes()))
             .then(|| format!("blockalign={}", size(stream.step_bytes()))),
     );
+    lines.extend(pacing(stream, &shares, out));
+    lines.extend(
+        stream
+            .skew
+            .as_ref()
+            .filter(|_| stream.seeks())
+            .map(|skew| format!("random_distribution={}", distribution(skew, out))),
+    );
+    lines
+}
+
+fn each_way(key: &str, mut values: Vec<String>) -> String {
+    values.dedup();
+    format!("{key}={}", values.join(","))
+}
+
+fn pacing(stream: &Stream, shares: &[f64], out: &mut Exported) -> Vec<String> {
+    let mut lines = Vec::new();
     if let Some(rate) = stream.rate_iops {
         let each = |share: &f64| {
             out.whole("A job's rate", rate * share / 100.0 / f64::from(stream.workers))
@@ -122,20 +136,13 @@ fn operations(stream: &Stream, out: &mut Exported) -> Vec<String> {
                 .to_string()
         };
         lines.push(each_way("rate_iops", shares.iter().map(each).collect()));
-        lines.extend(stream.poisson.then(|| "rate_process=poisson".to_owned()));
+        lines.extend(stream.arrival.is_poisson().then(|| "rate_process=poisson".to_owned()));
         out.note("fio counts a paced operation's latency from when it was sent, so its percentiles hide stalls.".to_owned());
     }
     lines.extend(
         thinking(stream).map(|(think_s, ops)| {
             format!("thinktime={:.0}\nthinktime_blocks={ops}", think_s * 1e6)
         }),
-    );
-    lines.extend(
-        stream
-            .skew
-            .as_ref()
-            .filter(|_| stream.seeks())
-            .map(|skew| format!("random_distribution={}", distribution(skew, out))),
     );
     lines
 }

@@ -184,9 +184,6 @@ pub fn disk_log(file: &str, log: &Log, named: Option<&str>) -> Result<DiskLog, R
                 .any(|word| word.eq_ignore_ascii_case(name.trim_start_matches("/dev/")))
         })
     };
-    let load = |rows: &BTreeMap<u32, Row>| {
-        rows.values().filter_map(|row| rates(row).all_iops()).reduce(|a, b| a + b)
-    };
     let merit = |(key, rows): &(&(&str, &str), &BTreeMap<u32, Row>)| {
         (
             load(rows).map(|ops| ops > 0.0),
@@ -202,31 +199,8 @@ pub fn disk_log(file: &str, log: &Log, named: Option<&str>) -> Result<DiskLog, R
             format!("name one of {}", names.join(", ")),
         ));
     };
-    match load(rows) {
-        None if rows.is_empty() => {
-            return Err(Refusal::new(
-                format!("{file} has no samples of its disks in that time"),
-                "check --start and --end, or record for longer",
-            ));
-        }
-        None => {
-            return Err(Refusal::new(
-                format!(
-                    "{file} has disk counters, but none that counts reads, writes or transfers"
-                ),
-                collect,
-            ));
-        }
-        Some(0.0) => {
-            return Err(Refusal::new(
-                format!(
-                    "{} idle throughout {file}",
-                    named.map_or("every disk was".to_owned(), |name| format!("{name} was"))
-                ),
-                "record while the application is busy",
-            ));
-        }
-        Some(_) => {}
+    if load(rows).is_none_or(|ops| ops == 0.0) {
+        return Err(no_load(file, named, rows, collect));
     }
     let samples = Vec::from_iter(rows.values().map(rates).filter(|own| own.all_iops().is_some()));
     let time = |row: Option<&u32>| log.times.get(*row? as usize);
@@ -237,6 +211,35 @@ pub fn disk_log(file: &str, log: &Log, named: Option<&str>) -> Result<DiskLog, R
     let mut notes = Vec::from_iter((named.is_none() && names.len() > 1).then(|| {
         format!("{name} is the busiest disk. --device names another of {}.", names.join(", "))
     }));
+    notes.extend(
+        lacking(&samples).map(|what| format!("The log lacks counters for {what}; {collect}")),
+    );
+    Ok(DiskLog { name: name.to_owned(), samples, duration_s, notes })
+}
+
+/// The sum of the rates; None without a counter of operations.
+fn load(rows: &BTreeMap<u32, Row>) -> Option<f64> {
+    rows.values().filter_map(|row| rates(row).all_iops()).reduce(|a, b| a + b)
+}
+
+fn no_load(file: &str, named: Option<&str>, rows: &BTreeMap<u32, Row>, collect: String) -> Refusal {
+    match load(rows) {
+        None if rows.is_empty() => Refusal::new(
+            format!("{file} has no samples of its disks in that time"),
+            "check --start and --end, or record for longer",
+        ),
+        None => Refusal::new(
+            format!("{file} has disk counters, but none that counts reads, writes or transfers"),
+            collect,
+        ),
+        Some(_) => Refusal::new(
+            format!("{} was idle throughout {file}", named.unwrap_or("every disk")),
+            "record while the application is busy",
+        ),
+    }
+}
+
+fn lacking(samples: &[Rates]) -> Option<String> {
     let lacks = |has: fn(&Rates) -> bool| !samples.iter().any(has);
     let missing = [
         (lacks(|own| own.iops.iter().all(Option::is_some)), "reads and writes apart"),
@@ -244,9 +247,5 @@ pub fn disk_log(file: &str, log: &Log, named: Option<&str>) -> Result<DiskLog, R
         (lacks(|own| own.depth.is_some()), "the queue length"),
     ];
     let missing = Vec::from_iter(missing.iter().filter(|own| own.0).map(|own| own.1));
-    notes.extend(
-        (!missing.is_empty())
-            .then(|| format!("The log lacks counters for {}; {collect}", listed(&missing))),
-    );
-    Ok(DiskLog { name: name.to_owned(), samples, duration_s, notes })
+    (!missing.is_empty()).then(|| listed(&missing))
 }

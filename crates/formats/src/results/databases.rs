@@ -1,7 +1,7 @@
 //! The logs of HammerDB and pgbench. They may hold passwords, so only figures are taken from them.
 
 use iogauge_core::Refusal;
-use iogauge_core::result::{Breakdown, Check, Db, Interval, Run, Verdict};
+use iogauge_core::result::{Breakdown, Check, Db, Interval, Run, Stats, Verdict};
 use iogauge_core::units::show_number;
 use iogauge_core::workload::{App, Test};
 
@@ -21,7 +21,7 @@ fn transactions(per_s: f64, duration_s: f64, mean_ms: Option<f64>) -> Breakdown 
         mean_ns: mean_ms.map(|ms| ms * 1e6),
         ..Flow::default()
     };
-    Breakdown { total: flow.stats(), ..Breakdown::default() }
+    Breakdown { total: Stats { bytes_per_s: None, ..flow.stats() }, ..Breakdown::default() }
 }
 
 fn run(name: &str, title: String, users: Option<f64>, duration_s: f64, ops: Breakdown) -> Run {

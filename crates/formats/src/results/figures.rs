@@ -2,7 +2,7 @@
 
 use iogauge_core::histogram::Histogram;
 use iogauge_core::result::{Breakdown, Reported, Run, Spread, Stats, Status};
-use iogauge_core::workload::{Size, Test};
+use iogauge_core::workload::Test;
 
 /// One direction of one job, or the sum of several.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -101,10 +101,7 @@ pub fn run(mut test: Test, duration_s: f64, ops: Breakdown) -> Run {
             .filter(|name| !name.is_empty())
             .unwrap_or_else(|| "test".to_owned());
     }
-    for stream in &mut test.streams {
-        stream.size_bytes =
-            if let Some(Size::Bytes(bytes)) = stream.size { Some(bytes) } else { None };
-    }
+    let test = test.with_stated_sizes();
     Run {
         name: test.name.clone(),
         status: Status::Complete,

@@ -62,7 +62,7 @@ pub struct Loaded {
 /// What `convert --json` prints.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Converted {
-    /// `iogauge-workload`.
+    #[schemars(extend("const" = "iogauge-workload"))]
     pub format: &'static str,
     pub version: u32,
     pub tests: Vec<Test>,

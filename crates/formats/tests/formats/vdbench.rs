@@ -15,7 +15,7 @@ fn runs_workloads_and_disks_become_tests_and_streams() {
         "reads: 4 KiB to 16 KiB random reads at depth 9, paced at 300 IOPS, 2:1 compressible; log: 64 KiB sequential writes at depth 3, paced at 100 IOPS, 2:1 compressible"
     );
     assert!(
-        tests[0].streams[0].poisson
+        tests[0].streams[0].arrival.is_poisson()
             && tests[2].streams[1].follow.is_some()
             && loaded.unmapped.is_empty()
     );

@@ -1,9 +1,9 @@
 //! This process's own limits and timers, and the commands that it starts.
 
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 
 pub use crate::run_to_its_end;
 
@@ -56,6 +56,13 @@ pub fn shell(script: &str) -> Command {
 /// Keeps Ctrl-C from a command.
 pub fn shield(command: &mut Command) -> &mut Command {
     command.process_group(0)
+}
+
+/// Lets a command tidy up as it ends.
+pub fn ask_to_end(child: &mut Child) {
+    if let Ok(None) = child.try_wait() {
+        let _ = kill_process(Pid::from_child(child), Signal::TERM);
+    }
 }
 
 /// The scheduler here moves threads between all processors by itself.

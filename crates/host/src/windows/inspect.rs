@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 
 use iogauge_core::Refusal;
 use iogauge_core::environment::{Backing, FileSystem, Target, TargetKind};
-use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
+use windows_sys::Win32::Foundation::{ERROR_MORE_DATA, ERROR_SHARING_VIOLATION};
 use windows_sys::Win32::Storage::FileSystem::{
     GetDiskFreeSpaceW, GetVolumeInformationW, GetVolumeNameForVolumeMountPointW, GetVolumePathNameW,
 };
@@ -16,21 +16,23 @@ use windows_sys::Win32::Storage::FileSystem::{
 use super::{System, checked, disks, file, narrow, wide};
 use crate::{Identity, Inspected};
 
+/// The path with its links followed.
+fn resolved(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|error| match (path.parent(), path.file_name()) {
+        // Wine cannot resolve a long path whole.
+        (Some(parent), Some(name)) if error.raw_os_error() == Some(ERROR_MORE_DATA as i32) => {
+            Ok(resolved(parent)?.join(name))
+        }
+        _ => Err(error),
+    })
+}
+
 /// Where the volume that holds `path` is mounted.
 pub fn volume_root(path: &Path) -> io::Result<String> {
-    const TOO_LONG: Option<i32> = Some(windows_sys::Win32::Foundation::ERROR_MORE_DATA as i32);
-    let (mut root, mut path) = (vec![0u16; 32_768], path.canonicalize()?);
-    loop {
-        // SAFETY: the path ends in a zero, and the buffer has the length given.
-        let found = checked(unsafe {
-            GetVolumePathNameW(wide(&path).as_ptr(), root.as_mut_ptr(), root.len() as u32)
-        });
-        match found {
-            // Wine cannot take a long path here, and a parent is on the same volume.
-            Err(error) if error.raw_os_error() == TOO_LONG && path.pop() => {}
-            found => return found.map(|_| as_typed(&narrow(&root))),
-        }
-    }
+    let (mut root, path) = (vec![0u16; 32_768], wide(resolved(path)?));
+    // SAFETY: the path ends in a zero, and the buffer has the length given.
+    checked(unsafe { GetVolumePathNameW(path.as_ptr(), root.as_mut_ptr(), root.len() as u32) })?;
+    Ok(as_typed(&narrow(&root)))
 }
 
 /// Without the prefix for long paths, which the standard library adds again where it is needed.
@@ -119,8 +121,7 @@ impl System {
         } else {
             given.to_owned()
         };
-        let path =
-            PathBuf::from(as_typed(&whole.canonicalize().map_err(refuse)?.to_string_lossy()));
+        let path = PathBuf::from(as_typed(&resolved(&whole).map_err(refuse)?.to_string_lossy()));
         let (metadata, mut target) =
             (path.metadata().map_err(refuse)?, describe_volume(&path).map_err(refuse)?);
         target.path = path.display().to_string();

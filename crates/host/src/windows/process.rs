@@ -48,6 +48,11 @@ pub fn shield(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 
+/// Windows has no gentler way.
+pub fn ask_to_end(child: &mut std::process::Child) {
+    let _ = child.kill();
+}
+
 pub(super) fn group_sizes() -> Vec<u32> {
     // SAFETY: neither call takes a pointer.
     unsafe {

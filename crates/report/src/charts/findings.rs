@@ -1,6 +1,6 @@
 //! The evidence of what `xray` found, and of what it did not.
 
-use iogauge_core::result::{Finding, Outcome, Unit};
+use iogauge_core::result::{Finding, Line, Outcome, Unit};
 use iogauge_core::units::show_bytes;
 use serde_json::{Value, json};
 
@@ -46,9 +46,9 @@ fn axis(unit: Unit, values: &[f64]) -> Value {
 
 fn chart(finding: &Finding) -> Option<Chart> {
     let curve = finding.evidence.as_ref()?;
-    let xs = Vec::from_iter(curve.lines.iter().flat_map(|(_, points)| points).map(|point| point.0));
-    let is_single = curve.lines.iter().all(|(_, points)| points.len() == 1);
-    let data = curve.lines.iter().zip(COLOURS.iter().cycle()).map(|((name, points), colour)| {
+    let xs = Vec::from_iter(curve.lines.iter().flat_map(|own| &own.points).map(|point| point.0));
+    let is_single = curve.lines.iter().all(|own| own.points.len() == 1);
+    let data = curve.lines.iter().zip(COLOURS.iter().cycle()).map(|(Line { name, points }, colour)| {
         let points = Vec::from_iter(points.iter().step_by(points.len().div_ceil(600).max(1)));
         let trace = line(name, colour, points.iter().map(|point| Some(plotted(curve.y_unit, point.1))));
         with(trace, match is_single {

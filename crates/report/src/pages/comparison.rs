@@ -1,6 +1,6 @@
 //! Before against after.
 
-use iogauge_core::result::{Comparison, Comparisons, Judgement, MetricChange};
+use iogauge_core::result::{Comparison, Comparisons, Judgement, MetricChange, titled};
 use iogauge_core::text::counted;
 
 use super::studies::change_cells;
@@ -9,9 +9,7 @@ use crate::charts::Unit;
 use crate::page::{Page, Tone};
 
 pub fn title(pair: &Comparison) -> String {
-    pair.labels
-        .iter()
-        .fold(pair.name.clone(), |title, (axis, value)| format!("{title} {axis}={value}"))
+    titled(&pair.name, &pair.labels)
 }
 
 fn conclusion(document: &Comparisons) -> String {
@@ -29,8 +27,8 @@ fn conclusion(document: &Comparisons) -> String {
     };
     if let Some(worse) = first(Judgement::Worse) {
         let hit = match (
-            pairs.iter().any(|pair| pair.speed == Judgement::Worse),
-            pairs.iter().any(|pair| pair.capacity == Judgement::Worse),
+            pairs.iter().any(|pair| pair.latency_verdict == Judgement::Worse),
+            pairs.iter().any(|pair| pair.cpu_verdict == Judgement::Worse),
         ) {
             (true, true) => " Both speed (latency) and capacity (CPU per operation) were hit.",
             (true, false) => {

@@ -44,17 +44,20 @@ pub fn summary(run: &Run) -> String {
         .sum();
     let files =
         (others > 0.0).then(|| format!("{} other operations a second", show_number(others)));
+    if let Some(app) = run.test.app.as_ref().filter(|_| total.ops == 0) {
+        return format!("no {} that succeeded", app.noun());
+    }
     let is_measured = total.ops > 0 || felt.latency_ns.mean.is_some();
-    let Some(rate) = total.bytes_per_s.filter(|_| is_measured).map(show_throughput) else {
+    let io_rate = total.bytes_per_s.map(show_throughput).map(|rate| match total.iops {
+        Some(iops) => format!("{} IOPS ({rate})", show_number(iops)),
+        None => rate,
+    });
+    let Some(rate) = super::app::rate(run).or(io_rate).filter(|_| is_measured) else {
         return files.unwrap_or_else(|| "no reads or writes measured".to_owned());
     };
     let latency = &felt.latency_ns;
     let parts = [
-        Some(
-            super::app::rate(run)
-                .or(total.iops.map(|iops| format!("{} IOPS ({rate})", show_number(iops))))
-                .unwrap_or(rate),
-        ),
+        Some(rate),
         Some(latency.mean.map_or("latency not measured".to_owned(), |ns| {
             format!("mean {name} {}", show_ns(ns))
         })),

@@ -75,11 +75,14 @@ pub fn write(page: &mut Page, outcome: &Outcome) {
             .flat_map(|run| run.labels.iter().filter(|(key, _)| !run.varied.contains(key)));
         let tags = BTreeSet::from_iter(tags.map(|(key, value)| format!("{key}={value}")));
         facts(page, "Tags", tags.into_iter().map(Some));
-        facts(
-            page,
-            "Digest",
-            examples(outcome).iter().map(|run| Some(format!("{} {}", run.name, run.fingerprint))),
-        );
+        let tests = examples(outcome);
+        let whole = outcome
+            .fingerprint
+            .iter()
+            .filter(|_| tests.len() > 1)
+            .map(|own| format!("all together {own}"));
+        let each = tests.iter().map(|run| format!("{} {}", run.name, run.fingerprint));
+        facts(page, "Digest", whole.chain(each).map(Some));
     }
     let mut seen = BTreeSet::new();
     for note in outcome
@@ -178,11 +181,7 @@ pub fn listings(page: &mut Page, outcome: &Outcome, equivalents: fn(&[Test]) -> 
     }
     let mut names = BTreeSet::new();
     let runs = examples(outcome).into_iter().filter(|run| names.insert(&run.name));
-    let tests =
-        Vec::from_iter(runs.map(|run| Test {
-            seed: Some(run.seed).filter(|seed| *seed != 0),
-            ..run.test.clone()
-        }));
+    let tests = Vec::from_iter(runs.map(|run| Test { seed: run.seed, ..run.test.clone() }));
     if !tests.is_empty() && outcome.findings.is_none() {
         listing(
             if outcome.tables.is_empty() {
@@ -226,7 +225,7 @@ fn how(first: &Run, rest: &[&Run]) -> String {
                 .and_then(|late| late.p99)
                 .map(|ns| format!("generator lateness p99 {}", show_ns(ns as f64))),
         );
-        parts.push(format!("seed {}", first.seed));
+        parts.extend(first.seed.map(|seed| format!("seed {seed}")));
     } else {
         let measured = show_seconds(all().map(|run| run.duration_s).sum());
         parts.push(format!("{measured} measured in {}", counted(rest.len() as u64 + 1, "run")));

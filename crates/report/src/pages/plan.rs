@@ -1,5 +1,7 @@
 //! A plan as text.
 
+use std::collections::HashSet;
+
 use iogauge_core::environment::{Target, TargetKind};
 use iogauge_core::runner::PlanDocument;
 use iogauge_core::text::{counted, printable};
@@ -50,8 +52,10 @@ pub fn write(page: &mut Page, document: &PlanDocument) {
         };
         page.item(tone, "Target", &format!("{}; {action}", target_line(&planned.target)));
     }
-    let mut tests: Vec<&Test> = plan.tests.iter().collect();
-    tests.dedup();
+    let mut seen = HashSet::new();
+    let tests = Vec::from_iter(
+        plan.tests.iter().filter(|test| seen.insert((&test.name, test.fingerprint()))),
+    );
     tests.iter().take(LOADS_SHOWN).for_each(|test| load_lines(page, test, tests.len() > 1));
     if tests.len() > LOADS_SHOWN {
         page.item(Tone::Dim, "Load", &format!("and {} more", tests.len() - LOADS_SHOWN));

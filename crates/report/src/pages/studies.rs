@@ -140,7 +140,8 @@ pub fn capacity_conclusion(outcome: &Outcome, capacity: &Capacity) -> String {
     };
     let slos = run.test.slo.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
     if let Some(app) = &run.test.app {
-        return users_conclusion(capacity, &slos, app.noun());
+        let who = if run.hosts.len() > 1 { "These hosts carry" } else { "This machine carries" };
+        return users_conclusion(capacity, who, &slos, app.noun());
     }
     let Some(iops) = capacity.iops else {
         let lowest =
@@ -179,7 +180,7 @@ pub fn capacity_conclusion(outcome: &Outcome, capacity: &Capacity) -> String {
     )
 }
 
-fn users_conclusion(capacity: &Capacity, slos: &str, noun: &str) -> String {
+fn users_conclusion(capacity: &Capacity, who: &str, slos: &str, noun: &str) -> String {
     let cause = capacity.bottleneck.map_or(
         "neither the CPU, memory nor the disk was shown to run out".to_owned(),
         |resource| format!("the limit was {}", resource.name()),
@@ -194,7 +195,7 @@ fn users_conclusion(capacity: &Capacity, slos: &str, noun: &str) -> String {
         .as_ref()
         .map_or("More were not tried".to_owned(), |limit| format!("With more, {limit}; {cause}"));
     format!(
-        "This machine carries {} within {slos}, at {} {noun}s a second. {proof}. {beyond}.",
+        "{who} {} within {slos}, at {} {noun}s a second. {proof}. {beyond}.",
         counted(users, "user"),
         show_number(per_s)
     )

@@ -52,53 +52,59 @@ pub fn sheets(outcome: &Outcome) -> Vec<Sheet> {
         studies::curve(outcome),
         studies::findings(outcome),
         each("Streams", streams),
-        each("Hosts", |key, run| {
-            let record = |host: &iogauge_core::result::Host| {
-                let record = key
-                    .clone()
-                    .with("host", &host.name)
-                    .with("status", host.status.name())
-                    .with("straggler", host.is_straggler);
-                figures(record, &host.ops.total).with("start_offset_s", host.start_offset_s).with(
-                    "worst_check",
-                    host.checks.iter().map(|check| check.status).max().map(|worst| worst.name()),
-                )
-            };
-            run.hosts.iter().map(record).collect()
-        }),
+        each("Hosts", hosts),
         intervals,
-        each("Checks", |key, run| {
-            run.checks
-                .iter()
-                .map(|check| {
-                    key.clone()
-                        .with("check", &check.id)
-                        .with("status", check.status.name())
-                        .with("message", &check.message)
-                })
-                .collect()
-        }),
-        each("Objectives", |key, run| {
-            run.objectives
-                .iter()
-                .map(|own| {
-                    key.clone().with("slo", &own.slo).with("value", own.value).with("met", own.met)
-                })
-                .collect()
-        }),
-        each("Stalls", |key, run| {
-            let stalls = run.stalls.iter().map(|stall| {
-                let record = key
-                    .clone()
-                    .with("started_at", time(stall.started_at.as_ref()))
-                    .with("start_s", stall.start_s);
-                record.with("duration_s", stall.duration_s).with("errors", stall.errors)
-            });
-            stalls.collect()
-        }),
+        each("Checks", checks),
+        each("Objectives", objectives),
+        each("Stalls", stalls),
         Sheet::new("Events", events),
         Sheet::new("Groups", outcome.cluster_groups.iter().map(group)),
     ]
+}
+
+fn hosts(key: Record, run: &Run) -> Vec<Record> {
+    let record = |host: &iogauge_core::result::Host| {
+        let record = key
+            .clone()
+            .with("host", &host.name)
+            .with("status", host.status.name())
+            .with("straggler", host.is_straggler);
+        figures(record, &host.ops.total).with("start_offset_s", host.start_offset_s).with(
+            "worst_check",
+            host.checks.iter().map(|check| check.status).max().map(|worst| worst.name()),
+        )
+    };
+    run.hosts.iter().map(record).collect()
+}
+
+fn checks(key: Record, run: &Run) -> Vec<Record> {
+    run.checks
+        .iter()
+        .map(|check| {
+            key.clone()
+                .with("check", &check.id)
+                .with("status", check.status.name())
+                .with("message", &check.message)
+        })
+        .collect()
+}
+
+fn objectives(key: Record, run: &Run) -> Vec<Record> {
+    run.objectives
+        .iter()
+        .map(|own| key.clone().with("slo", &own.slo).with("value", own.value).with("met", own.met))
+        .collect()
+}
+
+fn stalls(key: Record, run: &Run) -> Vec<Record> {
+    let stalls = run.stalls.iter().map(|stall| {
+        let record = key
+            .clone()
+            .with("started_at", time(stall.started_at.as_ref()))
+            .with("start_s", stall.start_s);
+        record.with("duration_s", stall.duration_s).with("errors", stall.errors)
+    });
+    stalls.collect()
 }
 
 fn timelines(runs: &[Run]) -> Vec<Plot> {

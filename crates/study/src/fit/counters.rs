@@ -1,7 +1,7 @@
 //! A workload from a disk's counters, which show sizes and rates but nothing of where the I/O went.
 
 use iogauge_core::observe::{Observed, Rates};
-use iogauge_core::workload::{MixEntry, OpKind, Stream};
+use iogauge_core::workload::{Arrival, MixEntry, OpKind, Stream};
 
 use super::streams::{flushing, shares};
 use super::{Fit, rounded};
@@ -109,7 +109,7 @@ pub fn from_counters(samples: &[Rates], duration_s: Option<f64>, at_peak: bool) 
     let mut stream = Stream {
         mix: shares(entries),
         rate_iops: Some(rounded(iops).clamp(0.001, 1e9)),
-        poisson: true,
+        arrival: Arrival::Poisson,
         ..Stream::default()
     };
     fit.set_depth(&mut stream, seen.depth);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use iogauge_core::observe::Observed;
 use iogauge_core::text::counted;
 use iogauge_core::units::{MIB, seconds};
-use iogauge_core::workload::{self, MixEntry, OpKind, Skew, Stream};
+use iogauge_core::workload::{self, Arrival, MixEntry, OpKind, Skew, Stream};
 
 use super::profile::{Class, Profile, Size};
 use super::{Fit, rounded};
@@ -280,7 +280,7 @@ impl Fit {
             self.assumed("random", "the trace has no offsets");
         }
         if let Some(burstiness) = class.burstiness().filter(|_| stream.is_paced()) {
-            stream.poisson = burstiness > 0.3;
+            stream.arrival = Arrival::poisson_if(burstiness > 0.3);
             // Bursts of n that come at random have a burstiness of 2n - 1. Too few would make the rate uncertain.
             stream.burst =
                 Some(((burstiness + 1.0) / 2.0).min(all.ops as f64 / 2000.0).min(64.0).round()

@@ -14,7 +14,7 @@ mod times;
 mod writes;
 
 use iogauge_core::Error;
-use iogauge_core::result::{Curve, Finding, Run, Unit};
+use iogauge_core::result::{Curve, Finding, Line, Run, Unit};
 use iogauge_core::units::show_bytes;
 use iogauge_core::workload::{OpKind, Test};
 pub use penalty::Raid;
@@ -202,7 +202,7 @@ fn curve(
 ) -> Curve {
     let lines = lines.into_iter().map(|(name, mut points)| {
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
-        (name.to_owned(), points)
+        Line { name: name.to_owned(), points }
     });
     Curve { title, x_unit, y_unit, lines: lines.collect() }
 }

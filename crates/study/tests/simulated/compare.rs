@@ -74,7 +74,7 @@ fn flat_disks_compare_without_any_noise_to_go_by() {
         (
             slower.metrics[0].change.change_pct.round(),
             slower.metrics[0].change.verdict,
-            slower.speed
+            slower.latency_verdict
         ),
         (-20.0, Worse, Worse)
     );
@@ -91,7 +91,7 @@ fn a_paced_rate_is_flagged_as_a_ceiling() {
         .unwrap()
         .comparisons
         .remove(0);
-    assert_eq!((pair.metrics[0].change.verdict, pair.speed), (Equivalent, Worse));
+    assert_eq!((pair.metrics[0].change.verdict, pair.latency_verdict), (Equivalent, Worse));
     assert!(pair.ceiling.unwrap().contains("paced rate"));
 }
 

@@ -44,7 +44,7 @@ fn the_working_set_its_hot_part_and_its_drift_are_found() {
         300.0 * 1_048_576.0,
         0.05,
     );
-    assert!(even.test.streams[0].skew.is_none() && !even.test.streams[0].poisson);
+    assert!(even.test.streams[0].skew.is_none() && !even.test.streams[0].arrival.is_poisson());
     for (keys, drift) in [("", None), ("drift = '60%/min'", Some(60.0))] {
         let stream = fit(&format!("rate = 5000;skew = '90/10';arrival = 'poisson';{keys}"))
             .test
@@ -54,7 +54,7 @@ fn the_working_set_its_hot_part_and_its_drift_are_found() {
         assert_near(Some(zones[0].io_pct), 90.0, 0.07);
         assert_near(Some(zones[0].space_pct), 10.0, 0.25);
         assert!(
-            stream.poisson && stream.drift_pct_per_min.is_some() == drift.is_some(),
+            stream.arrival.is_poisson() && stream.drift_pct_per_min.is_some() == drift.is_some(),
             "{stream:?}"
         );
         drift.into_iter().for_each(|truth| assert_near(stream.drift_pct_per_min, truth, 0.3));

@@ -24,8 +24,9 @@ struct Rows {
 }
 
 impl Rows {
-    fn new(seed: i32) -> Rows {
-        Rows { rng: Rng::seed_from_u64(seed as u64), text: Vec::new() }
+    fn new() -> Rows {
+        // Hosts that share an array must not load the same bytes, which it could deduplicate.
+        Rows { rng: Rng::seed_from_u64(iogauge_engine::fresh_number()), text: Vec::new() }
     }
 
     fn put(&mut self, value: impl std::fmt::Display) -> &mut Rows {
@@ -89,7 +90,7 @@ impl Rows {
 }
 
 fn items(client: &mut Client) -> Result<(), Error> {
-    let mut rows = Rows::new(0);
+    let mut rows = Rows::new();
     (1..=ITEMS).for_each(|item| {
         rows.put(item).number(1, 10_000).letters(14, 24).decimal(100, 10_000, 2).description().end()
     });
@@ -97,7 +98,7 @@ fn items(client: &mut Client) -> Result<(), Error> {
 }
 
 fn warehouse(client: &mut Client, w: i32) -> Result<(), Error> {
-    let mut rows = Rows::new(w * 16);
+    let mut rows = Rows::new();
     rows.put(w).letters(6, 10).address().decimal(0, 2000, 4).put(300_000).end();
     rows.send(client, "warehouse")?;
     for item in 1..=ITEMS {
@@ -114,7 +115,7 @@ fn warehouse(client: &mut Client, w: i32) -> Result<(), Error> {
 }
 
 fn customers(client: &mut Client, w: i32, d: i32) -> Result<(), Error> {
-    let mut rows = Rows::new(w * 16 + d);
+    let mut rows = Rows::new();
     rows.put(w)
         .put(d)
         .letters(6, 10)
@@ -152,7 +153,7 @@ fn customers(client: &mut Client, w: i32, d: i32) -> Result<(), Error> {
 
 fn orders(client: &mut Client, w: i32, d: i32) -> Result<(), Error> {
     let (mut rows, mut lines, mut buyers) =
-        (Rows::new(-w * 32 - d), Rows::new(-w * 32 - d - 16), Vec::from_iter(1..=CUSTOMERS));
+        (Rows::new(), Rows::new(), Vec::from_iter(1..=CUSTOMERS));
     buyers.shuffle(&mut rows.rng);
     for (order, buyer) in (1..).zip(buyers) {
         let (count, is_new) = (rows.rng.random_range(5..=15), order >= FIRST_NEW);

@@ -12,7 +12,7 @@ use iogauge_formats::export::Tool;
 use iogauge_host::Consent;
 use iogauge_study::fit::{Fit, fidelity};
 
-use super::convert::{Destinations, exported, with_sizes};
+use super::convert::{Destinations, exported};
 use crate::args::Capture;
 use crate::progress::Progress;
 use crate::{Exit, console, interrupt};
@@ -51,29 +51,27 @@ pub fn capture(args: &Capture) -> Result<Exit, Error> {
     } else {
         interrupt::listen()
     };
-    let seen = args
-        .from
-        .as_ref()
-        .map_or_else(|| live::observe(args, &cancel), |path| Ok(recorded::read(path, args)?))?;
+    let blank = Document { format: "iogauge-capture", version: 1, ..Document::default() };
+    let seen = match &args.from {
+        Some(path) => recorded::read(path, args)?,
+        None => match live::observe(args, &cancel) {
+            Err(error) if args.json && !matches!(error, Error::Refused(_)) => {
+                console::print_json(&Document { notes: vec![error.in_a_line()], ..blank })?;
+                return Err(error);
+            }
+            seen => seen?,
+        },
+    };
     let text = seen.fit.to_toml();
-    let tests = with_sizes(
-        Workload::parse("the captured workload", text.as_bytes())?.tests(&Overrides::default())?,
-    );
+    let tests =
+        Workload::parse("the captured workload", text.as_bytes())?.tests(&Overrides::default())?;
+    let tests = Vec::from_iter(tests.into_iter().map(Test::with_stated_sizes));
     // The capture is kept, whatever becomes of its copy.
     let copy = (args.fidelity.is_some() && !cancel.is_requested())
         .then(|| copy(args, &seen, &tests[0], &cancel))
         .transpose();
     let Seen { fit, source, files, command, .. } = seen;
-    let mut document = Document {
-        format: "iogauge-capture",
-        version: 1,
-        source,
-        tests,
-        files,
-        text,
-        notes: fit.notes.clone(),
-        ..Document::default()
-    };
+    let mut document = Document { source, tests, files, text, notes: fit.notes.clone(), ..blank };
     (document.wall_s, document.exit_code) =
         command.map_or((None, None), |(wall_s, code)| (Some(wall_s), code));
     document.fidelity = copy.iter().flatten().flat_map(|copy| fidelity(&fit, copy)).collect();

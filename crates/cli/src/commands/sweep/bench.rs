@@ -48,7 +48,7 @@ impl<'a> Bench<'a> {
         let varied = axes().find(|axis| {
             axis.name == "target" && (layout.is_some() || !bench.options.targets.is_empty())
         });
-        if let Some(axis) = layout.filter(|_| matches!(args.run.reach(), Ok(Some(_)))) {
+        if let Some(axis) = layout.filter(|_| args.run.many.are_named()) {
             return Err(Refusal::new(
                 "layouts are built only on this machine",
                 "build them on the hosts with set-up commands",
@@ -169,6 +169,9 @@ impl<'a> Bench<'a> {
             }
         } else {
             plan.tests = self.matrix.tests().cloned().collect();
+            plan.notes.extend(self.spares.is_none().then(|| {
+                "The targets are checked only after each set-up, which may create them.".to_owned()
+            }));
         }
         let mut firsts: Vec<usize> = blocks.iter().map(|block| block[0]).collect();
         firsts.sort_unstable();

@@ -46,8 +46,7 @@ pub fn run_blocks(
 ) -> Result<(), Error> {
     let mut done: BTreeMap<(Labels, String), u32> = BTreeMap::new();
     for run in &session.outcome.runs {
-        let varied = run.labels.clone().into_iter().filter(|(name, _)| run.varied.contains(name));
-        *done.entry((varied.collect(), run.name.clone())).or_default() += 1;
+        *done.entry((run.varied_labels(), run.name.clone())).or_default() += 1;
     }
     let is_due = |&(at, test, round): &(usize, usize, u32)| {
         done.get(&(matrix.labels(at), matrix.combinations[at].tests[test].name.clone()))

@@ -6,12 +6,12 @@ mod resume;
 mod spares;
 
 use bench::Bench;
-use iogauge_core::Error;
 use iogauge_core::result::Sweep as Record;
 use iogauge_core::runner::PlanDocument;
 use iogauge_core::text::counted;
 use iogauge_core::units::show_time_range;
 use iogauge_core::workload::Axis;
+use iogauge_core::{Error, Refusal};
 use iogauge_engine::fresh_number;
 use iogauge_study::{Matrix, Pivot};
 
@@ -28,6 +28,14 @@ pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
     experiment.override_with(from_flags, args.layout.axes());
     let matrix = Matrix::new(&workload, &args.run.overrides()?, experiment.axes.clone())?;
     args.run.check_commands(matrix.tests())?;
+    let is_axis = |name: &&String| matrix.axes.iter().any(|axis| axis.name == **name);
+    if let Some(name) = measuring.naming.tag.iter().map(|tag| &tag.0).find(is_axis) {
+        return Err(Refusal::new(
+            format!("`{name}` is both a tag and an axis"),
+            "give the tag another name",
+        )
+        .into());
+    }
     let mut bench = Bench::new(args, &matrix, experiment)?;
     let outputs = measuring.outputs(
         &args.run.disk_options(),
@@ -40,17 +48,7 @@ pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
     }
     bench.check_consent(args.run.allow_commands)?;
 
-    let record = Record {
-        axes: matrix.axes.iter().map(|axis| axis.name.clone()).collect(),
-        combinations: matrix
-            .combinations
-            .iter()
-            .map(|combination| combination.values.clone())
-            .collect(),
-        seed: matrix.tests().find_map(|test| test.seed).unwrap_or_else(|| fresh_number() >> 32),
-        fingerprint: matrix.fingerprint(&bench.context()),
-        devices: bench.device_marks(),
-    };
+    let record = record(&matrix, &bench);
     let pivot = Pivot {
         axes: record.axes.clone(),
         margin_pct: args.table.margin.pct,
@@ -84,4 +82,14 @@ pub fn sweep(args: &Sweep) -> Result<Exit, Error> {
     }
     session.outcome.tables = pivot.tables(&session.outcome).unwrap_or_default();
     session.close(ended, |sink| bench.take_down(sink))
+}
+
+fn record(matrix: &Matrix, bench: &Bench<'_>) -> Record {
+    Record {
+        axes: matrix.axes.iter().map(|axis| axis.name.clone()).collect(),
+        combinations: matrix.combinations.iter().map(|own| own.values.clone()).collect(),
+        seed: matrix.tests().find_map(|test| test.seed).unwrap_or_else(|| fresh_number() >> 32),
+        fingerprint: matrix.fingerprint(&bench.context()),
+        devices: bench.device_marks(),
+    }
 }

@@ -24,6 +24,13 @@ pub fn find(name: &str, wanted: &Sweep, args: &Measuring) -> Result<Outcome, Ref
             "give the same targets, workload and axes as before, or leave --resume out",
         )
     })?;
+    let version = &outcome.environment.tool_version;
+    if version != env!("CARGO_PKG_VERSION") {
+        return Err(Refusal::new(
+            format!("iogauge {version} began this sweep, and one sweep is measured by one version"),
+            "resume it with that version, or start afresh",
+        ));
+    }
     let known = outcome.sweep.iter().flat_map(|saved| &saved.devices);
     if let Some((then, now)) = known.zip(&wanted.devices).find(|(then, now)| then != now) {
         return Err(Refusal::new(

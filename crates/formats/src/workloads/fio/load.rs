@@ -1,7 +1,7 @@
 //! The load that one fio job makes.
 
 use iogauge_core::Refusal;
-use iogauge_core::workload::{EngineKind, MixEntry, OpKind, Size, Skew, Stream};
+use iogauge_core::workload::{Arrival, EngineKind, MixEntry, OpKind, Size, Skew, Stream};
 
 use super::job::{Job, Values};
 use super::values::{number, split};
@@ -191,7 +191,7 @@ fn operations(
         findings.note("With a rate, iogauge counts latency from when an operation was due, and fio from when it was sent. A stall shows here and not there.");
         (shares, stream.rate_iops) =
             (rates, Some(parts::tidy(rates.iter().sum::<f64>() * f64::from(stream.workers))));
-        stream.poisson = is_poisson;
+        stream.arrival = Arrival::poisson_if(is_poisson);
     } else if paced > 0 {
         ["rate", "rate_iops"].iter().for_each(|key| {
             values.job.unmapped(key, "only one direction is paced; here neither is", findings)

@@ -7,7 +7,7 @@ mod files;
 use std::rc::Rc;
 
 use iogauge_core::Refusal;
-use iogauge_core::workload::{Follow, Stream, Test};
+use iogauge_core::workload::{Arrival, Follow, Stream, Test};
 
 use super::parts::{self, Findings, check_count};
 use super::{Surroundings, lines_of};
@@ -96,8 +96,10 @@ fn test(run: &Definition, all: &[Definition], findings: &mut Findings) -> Result
     for (at, (stream, share, _)) in shares.iter_mut().enumerate() {
         content(run, &all[0], stream, findings)?;
         stream.rate_iops = stream.rate_iops.or(rate_iops.map(|rate| parts::tidy(rate * *share)));
-        stream.poisson = stream.rate_iops.is_some()
-            && run.word("distribution").is_none_or(|kind| !kind.starts_with('d'));
+        stream.arrival = Arrival::poisson_if(
+            stream.rate_iops.is_some()
+                && run.word("distribution").is_none_or(|kind| !kind.starts_with('d')),
+        );
         // Flat out, vdbench still keeps its workloads in proportion.
         if at > 0
             && stream.rate_iops.is_none()
