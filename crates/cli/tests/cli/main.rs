@@ -4,6 +4,7 @@
 mod capture_files;
 mod capture_live;
 mod commands;
+mod compatibility;
 mod cost;
 mod databases;
 mod devices;
