@@ -26,27 +26,17 @@ impl Footprint {
         }
     }
 
+    /// Each range is its first grain and its length.
     #[inline(always)]
-    pub fn touch(&mut self, first: u64, count: u32) {
-        match self.bits.get_mut((first / 64) as usize) {
-            Some(word) if first % 64 + u64::from(count) < 64 => {
-                *word |= ((1 << count) - 1) << (first % 64)
-            }
-            _ => self.touch_each(first, count),
-        }
-    }
-
-    fn touch_each(&mut self, first: u64, count: u32) {
-        for grain in first..first + u64::from(count) {
-            if let Some(word) = self.bits.get_mut((grain / 64) as usize) {
-                *word |= 1 << (grain % 64);
-                continue;
-            }
-            let hash = scramble(grain.wrapping_add(1));
-            if let Some(register) = self.registers.get_mut((hash >> (64 - REGISTER_BITS)) as usize)
-            {
-                *register =
-                    (*register).max((hash | 1 << (64 - REGISTER_BITS)).trailing_zeros() as u8 + 1);
+    pub fn touch(&mut self, ranges: impl Iterator<Item = (u64, u32)>) {
+        let (bits, registers) = (&mut self.bits[..], &mut self.registers[..]);
+        for (first, count) in ranges {
+            match bits.get_mut((first / 64) as usize) {
+                Some(word) if count == 1 => *word |= 1 << (first % 64),
+                Some(word) if first % 64 + u64::from(count) < 64 => {
+                    *word |= ((1 << count) - 1) << (first % 64)
+                }
+                _ => touch_each(bits, registers, first..first + u64::from(count)),
             }
         }
     }
@@ -76,6 +66,20 @@ impl Footprint {
     }
 }
 
+fn touch_each(bits: &mut [u64], registers: &mut [u8], grains: std::ops::Range<u64>) {
+    for grain in grains {
+        if let Some(word) = bits.get_mut((grain / 64) as usize) {
+            *word |= 1 << (grain % 64);
+            continue;
+        }
+        let hash = scramble(grain.wrapping_add(1));
+        if let Some(register) = registers.get_mut((hash >> (64 - REGISTER_BITS)) as usize) {
+            *register =
+                (*register).max((hash | 1 << (64 - REGISTER_BITS)).trailing_zeros() as u8 + 1);
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -89,8 +93,8 @@ mod tests {
             (1 << 35, 3_000_000, 0.02),
         ] {
             let (mut first, mut second) = (Footprint::new(grains), Footprint::new(grains));
-            first.touch(1000, distinct * 2 / 3);
-            second.touch(1000 + u64::from(distinct / 3), distinct - distinct / 3);
+            first.touch([(1000, 1), (1001, 5), (1006, distinct * 2 / 3)].into_iter());
+            second.touch([(1000 + u64::from(distinct / 3), distinct - distinct / 3)].into_iter());
             first.join(&second);
             let error = first.count() as f64 / f64::from(distinct) - 1.0;
             assert!(error.abs() <= tolerance, "{distinct}: {error}");

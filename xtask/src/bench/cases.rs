@@ -40,7 +40,16 @@ pub const CASES: &[Case] = &[
         theirs: "--ioengine=null --rw=randread --bs=4k --size=4g",
         candidates: NULL,
         block_bytes: None,
-        goal: 4.0,
+        goal: 10.0,
+    },
+    Case {
+        name: "Null engine, 70% reads and fresh writes",
+        target: Target::None,
+        ours: "--engine null --depth 32 --read 70",
+        theirs: "--ioengine=null --rw=randrw --rwmixread=70 --bs=4k --size=4g --refill_buffers",
+        candidates: NULL,
+        block_bytes: None,
+        goal: 1.0,
     },
     Case {
         name: "Page cache, 4 KiB random reads",
@@ -54,7 +63,7 @@ pub const CASES: &[Case] = &[
             "--ioengine=libaio --iodepth=32 --iodepth_batch=32 --iodepth_batch_complete_max=32",
         ],
         block_bytes: None,
-        goal: 1.5,
+        goal: 2.0,
     },
     Case {
         name: "Null engine, fresh 128 KiB writes",

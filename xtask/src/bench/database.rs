@@ -33,13 +33,14 @@ pub(super) fn report(rig: &Rig<'_>) -> Result<()> {
     let dir = tempfile::tempdir_in("/tmp")?;
     let server = Postgres::start(&dir.path().to_string_lossy(), "shared_buffers = 1GB")?;
     let pgbench = server.run("pgbench -q -i -s 10 && command -v pgbench")?;
-    let line = format!("{pgbench} -n -h {} -U postgres -M prepared -c 8 -j 2 -T 30", server.dir);
+    let line =
+        format!("{pgbench} -n -h {} -U postgres -M prepared -c 8 -j 2 -T 30 postgres", server.dir);
     let result = result_of(rig, &["--command", &line])?;
     let figure = |pointer: &str| {
         result
             .pointer(&format!("/runs/0/{pointer}"))
             .and_then(Value::as_f64)
-            .context("pgbench did not run")
+            .with_context(|| format!("pgbench did not run: {}", result["runs"][0]["error"]))
     };
     let cpus = result["environment"]["cpus"].as_f64().unwrap_or(1.0);
     println!(

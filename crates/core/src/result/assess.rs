@@ -70,7 +70,7 @@ impl Evidence {
 
     /// The series leaves out a final flush and counts every kind, so its interval is rescaled.
     fn iops_interval(&self, total_ops: u64) -> Option<(f64, f64)> {
-        let (low, high) = rate_interval(&self.series).filter(|_| total_ops > 0)?;
+        let (low, high) = rate_interval(&self.series).filter(|_| total_ops >= 10)?;
         let scale = (total_ops as f64 / self.duration_s())
             / (self.series.ops() as f64 / self.series.duration_s());
         Some((low * scale, high * scale))

@@ -30,42 +30,69 @@ impl<B: Backend> State<B> {
     }
 
     #[inline(always)]
-    pub(super) fn count(&mut self, done: &[Completion], page: &mut Page) {
-        let (paced, measuring) = (self.schedule.is_paced(), self.orders.measuring.load(Relaxed));
-        let (was_free, is_plain) =
-            (self.free.len(), self.flush_every == 0 && self.retries.is_none());
-        let mut alike = Alike { kind: OpKind::Read, submitted_ns: NEVER, ops: 0, bytes: 0 };
-        for &Completion { slot, result } in done {
-            let place = &self.slots[slot as usize];
-            let Op { kind, bytes, .. } = place.op;
-            if result != bytes as i32 {
-                self.fail(slot, result, page);
-                continue;
-            }
-            self.board.flights[slot as usize].clear();
-            if (kind, place.submitted_ns) != (alike.kind, alike.submitted_ns) {
-                self.record(alike, page);
-                alike = Alike { kind, submitted_ns: place.submitted_ns, ops: 0, bytes: 0 };
-            }
-            (alike.ops, alike.bytes) = (alike.ops + 1, alike.bytes + u64::from(bytes));
-            if paced {
-                page.kinds[kind as usize].latency.record(self.now_ns - place.due_ns, 1);
-            }
-            if let (true, Some(footprint)) = (measuring, &mut self.footprint) {
-                footprint.touch(place.op.grain, place.op.grains);
-            }
-            if is_plain || !self.stays_busy(slot, page) {
-                self.free.push(slot);
-            }
+    pub(super) fn count(&mut self, mut done: &[Completion], page: &mut Page) {
+        let (was_free, mut has_succeeded) = (self.free.len(), false);
+        while !done.is_empty() {
+            let (good, rest) = done.split_at(self.time_successes(done, page));
+            self.release(good, page);
+            has_succeeded |= !good.is_empty();
+            let Some((failed, rest)) = rest.split_first() else { break };
+            self.fail(failed.slot, failed.result, page);
+            done = rest;
         }
-        self.record(alike, page);
         self.write_depth(page);
         if was_free == 0 {
             self.room_since_ns = self.now_ns;
         }
         self.schedule.freed(self.free.len() - was_free, self.now_ns);
-        if alike.ops > 0 {
+        if has_succeeded {
             self.end_quiet(page);
+        }
+    }
+
+    /// Records completions up to the first that failed, and returns how many those are.
+    #[inline(always)]
+    fn time_successes(&self, done: &[Completion], page: &mut Page) -> usize {
+        let (slots, flights, mut count) = (&self.slots[..], &self.board.flights[..], 0);
+        let mut alike = Alike { kind: OpKind::Read, submitted_ns: NEVER, ops: 0, bytes: 0 };
+        for &Completion { slot, result } in done {
+            let Slot { op: Op { kind, bytes, .. }, submitted_ns, .. } = slots[slot as usize];
+            if result != bytes as i32 {
+                break;
+            }
+            flights[slot as usize].clear();
+            if kind != alike.kind || submitted_ns != alike.submitted_ns {
+                self.record(alike, page);
+                alike = Alike { kind, submitted_ns, ops: 0, bytes: 0 };
+            }
+            (alike.ops, alike.bytes) = (alike.ops + 1, alike.bytes + u64::from(bytes));
+            count += 1;
+        }
+        self.record(alike, page);
+        count
+    }
+
+    /// A short loop for each job keeps their conditions out of the work for each operation.
+    #[inline(always)]
+    fn release(&mut self, good: &[Completion], page: &mut Page) {
+        let slots = &self.slots[..];
+        let places = good.iter().map(|own| &slots[own.slot as usize]);
+        if self.schedule.is_paced() {
+            for place in places.clone() {
+                page.kinds[place.op.kind as usize].latency.record(self.now_ns - place.due_ns, 1);
+            }
+        }
+        if let (true, Some(footprint)) = (self.orders.measuring.load(Relaxed), &mut self.footprint)
+        {
+            footprint.touch(places.map(|place| (place.op.grain, place.op.grains)));
+        }
+        if self.flush_every == 0 && self.retries.is_none() {
+            return self.free.extend(good.iter().map(|own| own.slot));
+        }
+        for own in good {
+            if !self.stays_busy(own.slot, page) {
+                self.free.push(own.slot);
+            }
         }
     }
 

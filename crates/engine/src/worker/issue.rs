@@ -3,6 +3,7 @@
 use super::{State, Stop};
 use crate::backend::{Backend, negated};
 use crate::board::{Fault, NEVER, Pen};
+use crate::schedule::Schedule;
 use crate::source::Next;
 
 /// Operations that are ready go out once this much data has been made for later ones.
@@ -15,6 +16,18 @@ impl<B: Backend> State<B> {
     /// Puts due operations in free slots.
     #[inline(always)]
     pub(super) fn fill_batch(&mut self) -> Stop {
+        // Random reads flat out are the load in which the generator's own speed counts most.
+        if let (false, Schedule::Open, Some(pattern)) =
+            (self.ending, &self.schedule, self.source.even_reads())
+        {
+            let slots = &mut self.slots[..];
+            pattern.draw_even_reads(self.free.iter().rev(), |&slot, op| {
+                let place = &mut slots[slot as usize];
+                (place.op, place.due_ns) = (op, NEVER);
+            });
+            self.batch.extend(self.free.drain(..).rev());
+            return Stop::Done;
+        }
         let mut payload_bytes = 0;
         self.source.set_time(self.now_ns - self.start_ns);
         while !self.ending && self.schedule.is_due(self.now_ns) {
