@@ -114,7 +114,14 @@ impl Slo {
     pub fn show(&self, value: f64) -> String {
         match self.metric {
             Metric::Iops => format!("{} IOPS", show_number(value)),
-            Metric::Throughput => show_throughput(value),
+            // Data sheets count in powers of 1000, so the figure is given in the objective's unit.
+            Metric::Throughput => match [("gb", "GB", 1e9), ("mb", "MB", 1e6)]
+                .into_iter()
+                .find(|unit| self.text.to_lowercase().trim_end_matches("/s").ends_with(unit.0))
+            {
+                Some((_, name, bytes)) => format!("{} {name}/s", show_number(value / bytes)),
+                None => show_throughput(value),
+            },
             Metric::Mean | Metric::Percentile(_) => show_ns(value),
         }
     }
@@ -221,4 +228,11 @@ mod tests {
             assert!(Slo::parse(text).is_err(), "{text}");
         }
     }
+}
+
+#[test]
+fn throughput_is_shown_in_the_objectives_own_kind_of_unit() {
+    let shown = |text: &str| Slo::parse(text).map(|slo| slo.show(4.82e9)).ok();
+    assert_eq!(shown("throughput>6.1GB/s").as_deref(), Some("4.82 GB/s"));
+    assert_eq!(shown("throughput>6GiB/s").as_deref(), Some("4.49 GiB/s"));
 }

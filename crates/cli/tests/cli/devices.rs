@@ -140,3 +140,14 @@ fn the_cluster_size_is_recorded_and_missing_direct_io_is_refused() {
         .refuses(&["does not support direct I/O"]);
     assert!(bench.list("results").is_empty());
 }
+
+#[test]
+#[ignore = "needs root and loop devices"]
+fn a_device_counts_as_written_once_it_is_preconditioned() {
+    let (bench, device) = (Bench::new(), Loop::new(16).unwrap());
+    let line = format!("run {} {BRIEF}", device.path);
+    assert_check(&bench.measure(&line), "data-written", "unknown", &["--precondition"]);
+    let line = format!("{line} --precondition 2 --overwrite {}", device.path);
+    bench.run(&format!("{line} --dry-run")).exits(0).prints(&["over 2 times"]);
+    assert_check(&bench.measure(&line), "data-written", "pass", &["Preconditioning"]);
+}

@@ -208,10 +208,13 @@ pub fn data_written(evidence: &Evidence) -> Vec<Finding> {
                 ),
             ),
             (_, None) if !reads => return None,
+            (_, None) if setup.test.precondition > 0 => {
+                (Pass, format!("Preconditioning wrote all of the working set in {path}."))
+            }
             (TargetKind::Device, None) => (
                 Unknown,
                 format!(
-                    "{path} cannot tell which blocks were ever written. New SSDs and thin volumes answer reads of the others without touching the medium, so write it all once first."
+                    "{path} cannot tell which blocks were ever written. New SSDs and thin volumes answer reads of the others without touching the medium, so write it all once first, as `--precondition 1` does."
                 ),
             ),
             (_, None) => (

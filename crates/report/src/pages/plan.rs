@@ -18,10 +18,14 @@ pub fn write(page: &mut Page, document: &PlanDocument) {
         show_time_range(document.time_s),
         document.runs.map_or("The search".to_owned(), |runs| counted(runs, "run")),
     );
-    let preparing = if plan.targets.iter().any(|planned| planned.files > 0) {
-        ", after writing the test files"
-    } else {
-        ""
+    let preparing = match plan.tests.iter().map(|test| test.precondition).max() {
+        Some(passes @ 1..) => {
+            format!(", after writing the working set over {}", counted(passes.into(), "time"))
+        }
+        _ if plan.targets.iter().any(|planned| planned.files > 0) => {
+            ", after writing the test files".to_owned()
+        }
+        _ => String::new(),
     };
     page.conclusion(
         Tone::Plain,
