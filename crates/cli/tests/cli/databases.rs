@@ -203,6 +203,9 @@ fn an_existing_server_is_used_over_tls_and_left_as_it_was() {
     let varied = url("s3cret", "disable")
         .replace("run ", "sweep --vary users=40,2 --repeat 2 ")
         .replace(" --users 4", "");
+    bench.run(&format!("{varied} {}", crate::hosts::RANKS)).refuses(&["carry no password"]);
+    bench.launcher.push("PGPASSWORD=s3cret".into());
+    let varied = varied.replace(":s3cret", "");
     let swept = bench.run(&format!("{varied} {}", crate::hosts::RANKS)).exits(1).result();
     let rows = &swept["tables"][0]["rows"];
     assert!(rows[0]["runs"] == 0 && rows[1]["runs"] == 2, "{rows}");
