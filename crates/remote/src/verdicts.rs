@@ -12,6 +12,7 @@ use crate::gather::Part;
 use crate::members::Members;
 
 const TOGETHER_S: f64 = 0.05;
+const STOPPED: &str = "the agent was stopped";
 
 pub fn ending(
     members: &Members,
@@ -35,8 +36,8 @@ pub fn ending(
             |evidence| evidence.into_host(&member.name),
         );
         // An agent that was told to stop by anyone but us is as good as lost.
-        let stopped = (host.status == Status::Interrupted && !is_cancelled)
-            .then(|| "the agent was stopped".to_owned());
+        let stopped =
+            (host.status == Status::Interrupted && !is_cancelled).then(|| STOPPED.to_owned());
         let error = part.error.or(host
             .error
             .clone()
@@ -52,13 +53,23 @@ pub fn ending(
         });
     }
     whole.status = whole.hosts.iter().map(|host| host.status).max().unwrap_or_default();
-    whole.error = whole.hosts.iter().find_map(|host| host.error.clone());
+    whole.error = at_fault(&whole.hosts).and_then(|host| host.error.clone());
     whole.checks = [
         worst_of_each(&whole.hosts),
         vec![together(&whole.hosts, test), stragglers(&mut whole.hosts)],
     ]
     .concat();
     whole
+}
+
+/// The host that dropped out first. When a rank dies, mpirun stops the others, who are not the cause.
+fn at_fault(hosts: &[Host]) -> Option<&Host> {
+    let was_stopped =
+        |host: &Host| host.error.as_ref().is_none_or(|error| error.ends_with(STOPPED));
+    let troubled =
+        hosts.iter().filter(|host| host.error.is_some() || host.status == Status::Failed);
+    // In whole seconds, since a host that is lost has reported no part of its last one.
+    troubled.min_by_key(|host| (host.duration_s as u64, was_stopped(host)))
 }
 
 fn joined(all: Option<Integrity>, mut own: Integrity, host: &str) -> Integrity {
@@ -126,11 +137,11 @@ fn together(hosts: &[Host], test: &Test) -> Check {
         counted(offsets().count() as u64, "host"),
         show_seconds(spread_s)
     );
-    let (status, meaning) = match hosts.iter().find(|host| host.status == Status::Failed) {
+    let (status, meaning) = match at_fault(hosts).filter(|host| host.status == Status::Failed) {
         Some(host) => (
             Verdict::Fail,
             format!(
-                ", but the totals end where {} dropped out. The others' own figures go on",
+                ", but the totals end where {} dropped out. The others keep their own figures",
                 host.name
             ),
         ),

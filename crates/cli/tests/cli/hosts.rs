@@ -10,6 +10,9 @@ use crate::support::*;
 /// Starts the script of `ranks` as the launcher.
 pub const RANKS: &str = "--listen 127.0.0.1 --launcher sh␣ranks";
 
+const FOUR_RANKS: [&str; 2] =
+    ["mpirun␣--allow-run-as-root␣--oversubscribe␣--mca␣oob_tcp_if_include␣lo␣-np␣4", "srun␣-n␣4"];
+
 pub fn ranks(count: u32) -> String {
     format!(
         "for rank in $(seq 0 {}); do PMI_RANK=$rank PMI_SIZE={count} \"$@\" & done; wait",
@@ -224,8 +227,7 @@ fn each_rank_of_mpirun_and_srun_is_a_host() {
     let (_turn, mut cluster) = (alone(), Cluster::start().unwrap());
     cluster.start_slurm().unwrap();
     let bench = Bench::under(cluster.launcher());
-    let mpirun = "mpirun␣--allow-run-as-root␣--oversubscribe␣--mca␣oob_tcp_if_include␣lo␣-np␣4";
-    for launcher in [mpirun, "srun␣-n␣4"] {
+    for launcher in FOUR_RANKS {
         let run = bench.measure(&format!(
             "run t --size 8MiB --rate 400 --warmup 0 --duration 2 --launcher {launcher}"
         ));
@@ -237,4 +239,34 @@ fn each_rank_of_mpirun_and_srun_is_a_host() {
         .exits(0)
         .result();
     assert!(figure(&found, "/capacity/iops") > 0.0 && bench.list("t").is_empty());
+}
+
+#[test]
+#[ignore = "needs root, Open MPI and Slurm"]
+fn a_killed_rank_fails_the_run_and_the_others_keep_their_data() {
+    let (_turn, mut cluster) = (alone(), Cluster::start().unwrap());
+    cluster.start_slurm().unwrap();
+    let (bench, dir) = (Bench::under(cluster.launcher()), &cluster.dir);
+    let binary = bench.binary.display();
+    let agent = format!(
+        "#!/bin/sh\necho $$ > {dir}/rank${{OMPI_COMM_WORLD_RANK:-$SLURM_PROCID}}\nexec {binary} \"$@\""
+    );
+    std::fs::write(format!("{dir}/agent"), agent).unwrap();
+    cluster.run("chmod +x agent").unwrap();
+    for launcher in FOUR_RANKS {
+        let line = format!(
+            "run t --size 8MiB --rate 400 --warmup 0 --duration 8 --json --agent {dir}/agent --launcher {launcher}"
+        );
+        let running = bench.start(&line, 1);
+        cluster.run("kill -KILL $(cat rank2)").unwrap();
+        let result = running.finish().exits(1).result();
+        let run = &result["runs"][0];
+        assert_has(
+            run["error"].as_str().unwrap(),
+            &[hosts(run)[2]["name"].as_str().unwrap(), "lost"],
+        );
+        assert_check(run, "hosts-together", "fail", &[".2 dropped out"]);
+        assert!(result["status"] == "failed" && figure(&hosts(run)[0], "/total/ops") >= 90.0);
+        bench.run("clean t").exits(0);
+    }
 }
