@@ -37,6 +37,11 @@ impl Measuring {
         )
     }
 
+    /// A search decides on its runs as it goes, so only its budget is known.
+    pub fn show_search_plan(&self, plan: Plan, budget_s: f64) -> Result<Exit, Error> {
+        self.show_plan(PlanDocument { time_s: (0.0, budget_s), runs: None, ..plan.into() })
+    }
+
     pub fn show_plan(&self, mut plan: PlanDocument) -> Result<Exit, Error> {
         let disk = self.declared_disk(plan.plan.targets.first().map(|planned| &planned.target))?;
         plan.cost = disk.map(|disk| disk.price(&plan, Declared::FILLING_BYTES));

@@ -7,6 +7,8 @@ use iogauge_core::{Error, Refusal};
 
 /// The search ends when the loads that pass and fail are this close.
 const PRECISION: f64 = 1.02;
+/// An answer is rough while they are further apart than this.
+const ROUGH: f64 = 1.15;
 const MAX_PROBES: usize = 18;
 /// The budget is divided into this many probes' time, with the confirmation and the curve.
 const SHARES: f64 = 26.0;
@@ -133,9 +135,11 @@ impl Search {
                 (false, _) => high * if self.points.len() == 1 { 0.85 } else { 0.3 },
             });
             let is_new = self.points.iter().all(|(tried, _)| *tried != scale);
+            // Time for a second confirmation is worth keeping only once the answer is close.
+            let confirmations = if high / low > ROUGH { 1.0 } else { 2.0 };
             if !is_new
                 || high / low <= PRECISION
-                || !self.has_time(1.0 + 2.0 * CONFIRMATION_LENGTHS)
+                || !self.has_time(1.0 + confirmations * CONFIRMATION_LENGTHS)
             {
                 break;
             }
@@ -277,6 +281,13 @@ impl Search {
         Ok(passed)
     }
 
+    /// How far the loads that were left untried reach above `scale`, if that makes it a rough answer.
+    fn untried_percent(&self, scale: f64) -> Option<f64> {
+        let one_user = self.users.filter(|_| self.whole_users).map_or(0.0, f64::recip);
+        let ratio = (self.bracket.1 - one_user) / scale;
+        (ratio.is_finite() && ratio > ROUGH).then_some(100.0 * (ratio - 1.0))
+    }
+
     pub fn capacity(&self) -> Capacity {
         let mut points = self.points.clone();
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -302,6 +313,7 @@ impl Search {
                 .map(|users| answer.map_or(0, |(scale, _)| hosts * (scale * users + 1e-6) as u64)),
             confirmed: answer.is_some_and(|(_, point)| point.confirms),
             limit: points.iter().filter(above).find_map(|(_, point)| point.missed.clone()),
+            untried_percent: answer.and_then(|(scale, _)| self.untried_percent(*scale)),
             bottleneck: self.bottlenecks.iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|own| own.1),
             knee_iops: knee.filter(|_| points.len() >= 3).and_then(|point| point.iops),
             curve: points.into_iter().map(|(_, point)| point).collect(),

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use iogauge_core::Error;
 use iogauge_core::result::Status;
-use iogauge_core::runner::{PlanDocument, Runner};
+use iogauge_core::runner::Runner;
 use iogauge_core::workload::Test;
 use iogauge_engine::{DiskOptions, Fit};
 use iogauge_study::Search;
@@ -36,11 +36,7 @@ pub fn capacity(args: &Capacity) -> Result<Exit, Error> {
     let mut plan = runner.plan(&[test])?;
     plan.notes.extend(notes);
     if measuring.dry_run {
-        return measuring.show_plan(PlanDocument {
-            time_s: (0.0, budget_s),
-            runs: None,
-            ..plan.into()
-        });
+        return measuring.show_search_plan(plan, budget_s);
     }
     let mut outcome = opening(&measuring.naming, Vec::new());
     outcome.learn_from(&plan);

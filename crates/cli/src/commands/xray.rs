@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use iogauge_core::result::Run;
-use iogauge_core::runner::{Plan, PlanDocument, Runner};
+use iogauge_core::runner::{Plan, Runner};
 use iogauge_core::units::{GIB, MIB, show_bytes};
 use iogauge_core::workload::{Size, Stream, Test};
 use iogauge_core::{Error, Refusal};
@@ -105,11 +105,7 @@ pub fn xray(args: &args::Xray) -> Result<Exit, Error> {
             .then(|| format!("The limit on what is written is {}.", show_bytes(args.write_limit))),
     );
     if measuring.dry_run {
-        return measuring.show_plan(PlanDocument {
-            time_s: (0.0, budget_s),
-            runs: None,
-            ..plan.into()
-        });
+        return measuring.show_search_plan(plan, budget_s);
     }
     let mut outcome = opening(&measuring.naming, Vec::new());
     outcome.learn_from(&plan);

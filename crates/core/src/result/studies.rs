@@ -175,6 +175,8 @@ pub struct Capacity {
     pub limit: Option<String>,
     /// What an application ran out of there.
     pub bottleneck: Option<super::Resource>,
+    /// How much higher the true capacity may be, if the budget ran out while that was over 15%.
+    pub untried_percent: Option<f64>,
     /// Where IOPS divided by mean latency peaks.
     pub knee_iops: Option<f64>,
     /// By rising load.

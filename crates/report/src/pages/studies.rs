@@ -135,6 +135,13 @@ pub fn write_table(page: &mut Page, table: &Table) {
 }
 
 pub fn capacity_conclusion(outcome: &Outcome, capacity: &Capacity) -> String {
+    let doubt = capacity.untried_percent.map(|percent| {
+        format!(" The search was cut short, and the capacity may be up to {percent:.0}% greater: raise --budget.")
+    });
+    capacity_found(outcome, capacity) + &doubt.unwrap_or_default()
+}
+
+fn capacity_found(outcome: &Outcome, capacity: &Capacity) -> String {
     let Some(run) = outcome.decisive_runs().next() else {
         return "Nothing was measured.".to_owned();
     };
@@ -190,10 +197,11 @@ fn users_conclusion(capacity: &Capacity, who: &str, slos: &str, noun: &str) -> S
     };
     let proof =
         if capacity.confirmed { "A longer run confirmed it" } else { "No longer run confirmed it" };
+    let more = if capacity.untried_percent.is_some() { "the next number tried" } else { "more" };
     let beyond = capacity
         .limit
         .as_ref()
-        .map_or("More were not tried".to_owned(), |limit| format!("With more, {limit}; {cause}"));
+        .map_or("More were not tried".to_owned(), |limit| format!("With {more}, {limit}; {cause}"));
     format!(
         "{who} {} within {slos}, at {} {noun}s a second. {proof}. {beyond}.",
         counted(users, "user"),

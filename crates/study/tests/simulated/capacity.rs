@@ -27,6 +27,7 @@ fn the_answer_for_a_textbook_queue_is_within_five_percent() {
                 search(model, &format!("rate = 37; arrival = 'poisson'; slo = '{slo}'"), 1800.0);
             assert_near(found.iops, truth, 0.05);
             assert!(found.confirmed && found.limit.unwrap().contains(slo));
+            assert_eq!(found.untried_percent, None);
             // IOPS over latency peaks at half load.
             assert_near(found.knee_iops, 500.0, 0.3);
         }
@@ -57,4 +58,12 @@ fn all_paced_streams_scale_together_and_the_answer_is_in_users() {
 fn an_objective_that_no_load_meets_has_no_answer() {
     let (found, _) = search(disk(1, 2.0), "slo = 'p99<1ms'", 300.0);
     assert_eq!((found.iops, found.limit.as_deref()), (None, Some("p99<1ms is missed")));
+}
+
+#[test]
+fn a_search_that_runs_out_of_time_says_how_far_off_it_may_be() {
+    // The budget has room for three probes and one confirmation. The disk does 500 a second.
+    let (found, _) = search(disk(1, 2.0), "rate = 100; slo = 'p99<10ms'", 1.7);
+    let (answer, untried) = (found.iops.unwrap(), found.untried_percent.unwrap());
+    assert!(answer < 400.0 && answer * (1.0 + untried / 100.0) > 480.0, "{found:?}");
 }
