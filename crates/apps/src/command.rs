@@ -111,19 +111,20 @@ pub fn run(
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let (system, users) = (System::live(), app.users.unwrap_or(1));
-    let (target, memory_bytes) = (
-        evidence.setup.targets.first().map(|target| target.path.clone()).unwrap_or_default(),
-        system.memory_bytes(),
-    );
+    let target = evidence.setup.targets.first().map(|own| own.path.clone()).unwrap_or_default();
+    let mut kills = system.memory_kills();
     let mut watch = |served: usize| {
         let mut gauges = Gauges::default();
         if let Some(blocked) = system.blocked_threads() {
             gauges.add(Gauge::Seen, served as f64);
             gauges.add(Gauge::SeenInIo, blocked.min(served as u64) as f64);
         }
-        if let Some((free, all)) = system.free_memory_bytes().zip(memory_bytes) {
+        if let Some(is_short) = system.is_short_of_memory() {
             gauges.add(Gauge::Looks, 1.0);
-            gauges.add(Gauge::LooksShortOfMemory, f64::from(u8::from(free < all / 50)));
+            gauges.add(Gauge::LooksShortOfMemory, f64::from(u8::from(is_short)));
+        }
+        if let Some((last, now)) = kills.as_mut().zip(system.memory_kills()) {
+            gauges.add(Gauge::MemoryKills, now.saturating_sub(std::mem::replace(last, now)) as f64);
         }
         Ok(gauges)
     };

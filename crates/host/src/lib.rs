@@ -74,6 +74,25 @@ pub struct Used {
     pub major_faults: Option<f64>,
 }
 
+/// Memory that can run out: the machine's, or a container's share of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct MemoryPool {
+    pub free_bytes: u64,
+    pub size_bytes: u64,
+}
+
+impl System {
+    /// What this process could still allocate.
+    pub fn free_memory_bytes(&self) -> Option<u64> {
+        self.memory_pools().iter().map(|pool| pool.free_bytes).min()
+    }
+
+    /// Whether any pool has under 2% left.
+    pub fn is_short_of_memory(&self) -> Option<bool> {
+        self.memory_pools().iter().map(|pool| pool.free_bytes < pool.size_bytes / 50).max()
+    }
+}
+
 /// The end of what a program wrote to a log, as one line.
 pub fn last_words(mut log: &std::fs::File) -> String {
     use std::io::{Read, Seek, SeekFrom};

@@ -113,6 +113,14 @@ fn cpu_share(evidence: &Evidence) -> Option<f64> {
         .map(|share| share.min(1.0))
 }
 
+/// With swap, a lack of memory shows as paging. Without, processes are killed.
+fn is_short_of_memory(evidence: &Evidence) -> bool {
+    let gauges = &evidence.measured.gauges;
+    gauges.ratio(Gauge::LooksShortOfMemory, Gauge::Looks) > Some(0.25)
+        || gauges.get(Gauge::MajorFaults) > Some(500.0 * evidence.duration_s())
+        || (gauges.get(Gauge::MemoryKills) > Some(0.0) && evidence.totals().errors > 0)
+}
+
 /// What held the application back, and the check that says so.
 pub fn bottleneck(evidence: &Evidence) -> (Option<Resource>, Finding) {
     let (gauges, server) = (&evidence.measured.gauges, evidence.setup.server.as_ref());
@@ -145,8 +153,6 @@ pub fn bottleneck(evidence: &Evidence) -> (Option<Resource>, Finding) {
         server.and(io).map(|_| format!("{} waiting for locks", pct(lock))),
     ];
     let seen = listed(&Vec::from_iter(facts.into_iter().flatten()));
-    let is_short_of_memory = gauges.ratio(Gauge::LooksShortOfMemory, Gauge::Looks) > Some(0.25)
-        || gauges.get(Gauge::MajorFaults) > Some(500.0 * evidence.duration_s());
     // Who waits for a lock mostly waits for what its holder does, so locks are left out of the share.
     let waits_for_disk = io
         .map_or(busiest_ns as f64 > SATURATED * evidence.measured.duration_ns as f64, |io| {
@@ -155,7 +161,7 @@ pub fn bottleneck(evidence: &Evidence) -> (Option<Resource>, Finding) {
     // A command is timed for its own sake. A database is run to load the storage.
     let amiss = if server.is_some() { Warn } else { Pass };
     let (resource, verdict, meaning) = match server {
-        _ if is_short_of_memory => (Resource::Memory, amiss, "more of it would help"),
+        _ if is_short_of_memory(evidence) => (Resource::Memory, amiss, "more of it would help"),
         _ if cpu >= Some(SATURATED) => (Resource::Cpu, amiss, "faster storage would change little"),
         _ if waits_for_disk => (Resource::Disk, Pass, "faster storage would help"),
         Some(_) if lock > 0.5 => (Resource::Locks, Warn, "use more `warehouses` or fewer `users`"),
@@ -175,4 +181,58 @@ pub fn bottleneck(evidence: &Evidence) -> (Option<Resource>, Finding) {
         }
     };
     (Some(resource), (verdict, format!("The limit was {}, so {meaning}: {seen}.", resource.name())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evidence::{Lane, Sample, Server, Setup, Tally};
+    use crate::workload::{App, Test};
+
+    /// The limit over one second on one CPU, in which users were seen a hundred times.
+    fn limit(
+        server: Option<Server>,
+        errors: u64,
+        counts: &[(Gauge, f64)],
+    ) -> (Option<Resource>, Finding) {
+        let test = Test { app: Some(App::default()), ..Test::default() };
+        let lanes = vec![Lane::default()];
+        let mut evidence =
+            Evidence::new(Setup { test, lanes, server, cpus: Some(1), ..Setup::default() });
+        let lanes = vec![Tally { errors, ..Tally::default() }];
+        let mut sample = Sample { duration_ns: 1_000_000_000, lanes, ..Sample::default() };
+        let always = [(Gauge::Seen, 100.0), (Gauge::Looks, 10.0), (Gauge::SeenInIo, 0.0)];
+        always.iter().chain(counts).for_each(|(gauge, amount)| sample.gauges.add(*gauge, *amount));
+        evidence.push(&sample);
+        bottleneck(&evidence)
+    }
+
+    #[test]
+    fn what_a_command_ran_out_of_is_named() {
+        use Gauge::*;
+        for (errors, counts, resource) in [
+            (0, &[(CpuNs, 5e8), (SeenInIo, 20.0), (LooksShortOfMemory, 1.0)][..], None),
+            (0, &[(CpuNs, 9e8), (SeenInIo, 60.0)], Some(Resource::Cpu)),
+            (0, &[(CpuNs, 1e8), (SeenInIo, 60.0)], Some(Resource::Disk)),
+            (0, &[(CpuNs, 9e8), (LooksShortOfMemory, 5.0)], Some(Resource::Memory)),
+            (0, &[(SeenInIo, 90.0), (MajorFaults, 2000.0)], Some(Resource::Memory)),
+            (1, &[(MemoryKills, 1.0)], Some(Resource::Memory)),
+            // Someone else's process was killed.
+            (0, &[(MemoryKills, 1.0)], None),
+        ] {
+            assert_eq!(limit(None, errors, counts).0, resource, "{counts:?}");
+        }
+    }
+
+    #[test]
+    fn lock_waits_warn_unless_their_holders_wait_for_the_disk() {
+        let judged = |in_io: f64| {
+            let server = Some(Server { is_private: true, ..Server::default() });
+            limit(server, 0, &[(Gauge::SeenInLock, 80.0), (Gauge::SeenInIo, in_io)])
+        };
+        assert!(
+            matches!(judged(2.0), (Some(Resource::Locks), (Warn, text)) if text.contains("80% waiting"))
+        );
+        assert!(matches!(judged(15.0), (Some(Resource::Disk), (Pass, _))));
+    }
 }

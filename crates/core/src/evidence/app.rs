@@ -29,6 +29,8 @@ pub enum Gauge {
     /// How often the machine was looked at, and how often it had next to no memory left.
     Looks,
     LooksShortOfMemory,
+    /// Processes on the machine that were killed for lack of memory.
+    MemoryKills,
 }
 
 /// What was not measured is absent.

@@ -1,11 +1,12 @@
 //! The machine that a result is measured on.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use iogauge_core::environment::Environment;
 
 use super::{System, number_after};
+use crate::MemoryPool;
 
 const LIMITS: [&str; 12] = [
     "io.max",
@@ -53,14 +54,38 @@ impl System {
         number_after(&self.read("/proc/meminfo")?, "MemTotal:").map(|kib| kib * 1024)
     }
 
-    /// What this process could still allocate.
-    pub fn free_memory_bytes(&self) -> Option<u64> {
-        let free = number_after(&self.read("/proc/meminfo")?, "MemAvailable:")? * 1024;
-        let limits = self.cgroup_limits();
-        let caps = limits
-            .iter()
-            .filter(|(name, _)| name.ends_with("/memory.max") || name.ends_with("limit_in_bytes"));
-        caps.filter_map(|(_, bytes)| bytes.parse().ok()).chain([free]).min()
+    /// The machine's memory, and that of each control group that limits this process.
+    pub fn memory_pools(&self) -> Vec<MemoryPool> {
+        let available =
+            number_after(&self.read("/proc/meminfo").unwrap_or_default(), "MemAvailable:");
+        let machine = available
+            .zip(self.memory_bytes())
+            .map(|(kib, size_bytes)| MemoryPool { free_bytes: kib * 1024, size_bytes });
+        let groups = self.cgroup_dirs().into_iter().filter_map(|dir| self.group_memory(&dir));
+        machine.into_iter().chain(groups).collect()
+    }
+
+    fn group_memory(&self, dir: &Path) -> Option<MemoryPool> {
+        // Each name is given for version 2, then for version 1.
+        let number = |names: [&str; 2]| -> Option<u64> {
+            names.iter().find_map(|name| {
+                self.read(dir.join(name)).filter(|text| is_limit(text))?.parse().ok()
+            })
+        };
+        let size_bytes = number(["memory.max", "memory.limit_in_bytes"])?;
+        let stat = self.read(dir.join("memory.stat")).unwrap_or_default();
+        // The page cache gives way, so it counts as free.
+        let cached = ["active_file ", "inactive_file "].map(|name| {
+            number_after(&stat, &format!("total_{name}")).or(number_after(&stat, name)).unwrap_or(0)
+        });
+        let used = number(["memory.current", "memory.usage_in_bytes"]).unwrap_or(0);
+        let free_bytes = size_bytes.saturating_sub(used.saturating_sub(cached[0] + cached[1]));
+        Some(MemoryPool { free_bytes, size_bytes })
+    }
+
+    /// How many processes the kernel has killed for lack of memory since it started.
+    pub fn memory_kills(&self) -> Option<u64> {
+        number_after(&self.read("/proc/vmstat")?, "oom_kill ")
     }
 
     /// How many of the machine's threads are waiting for I/O.
@@ -88,29 +113,32 @@ impl System {
                 _ => false,
             });
             let Some(mount) = mount else { continue };
-            let within =
-                std::path::Path::new(group).strip_prefix(&mount.root).unwrap_or("".as_ref());
+            let within = Path::new(group).strip_prefix(&mount.root).unwrap_or("".as_ref());
             dirs.extend(within.ancestors().map(|part| mount.point.join(part)));
         }
         dirs
     }
 
     fn cgroup_limits(&self) -> BTreeMap<String, String> {
-        // Version 1 spells "no limit" as a number just under 2^63.
-        let is_limit = |value: &String| {
-            !(value.is_empty()
-                || value.starts_with("max")
-                || value == "-1"
-                || value.starts_with("92233720"))
-        };
         let files =
             self.cgroup_dirs().into_iter().flat_map(|dir| LIMITS.map(|name| dir.join(name)));
         files
             .filter_map(|file| {
-                Some((file.to_string_lossy().into_owned(), self.read(&file).filter(is_limit)?))
+                Some((
+                    file.to_string_lossy().into_owned(),
+                    self.read(&file).filter(|text| is_limit(text))?,
+                ))
             })
             .collect()
     }
+}
+
+/// Version 1 spells "no limit" as a number just under 2^63.
+fn is_limit(value: &str) -> bool {
+    !(value.is_empty()
+        || value.starts_with("max")
+        || value == "-1"
+        || value.starts_with("92233720"))
 }
 
 fn field<'a>(cpuinfo: &'a str, name: &str) -> Option<&'a str> {

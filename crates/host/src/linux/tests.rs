@@ -175,6 +175,31 @@ fn limits_of_parent_control_groups_are_recorded() {
 }
 
 #[test]
+fn a_small_container_is_short_of_memory_only_once_it_is_full() {
+    let versions = [
+        ("cgroup2 none rw", "0::/a", ["memory.max", "memory.current", ""]),
+        (
+            "cgroup none rw,memory",
+            "4:memory:/a",
+            ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_"],
+        ),
+    ];
+    for (kind, group, [limit, used, prefix]) in versions {
+        let fake = Fake::new(&[&format!("1 0 0:9 / /sys/fs/cgroup rw - {kind}")]);
+        fake.write("/proc/self/cgroup", group);
+        fake.write("/proc/meminfo", "MemTotal: 9000 kB\nMemAvailable: 8000 kB");
+        fake.write(&format!("/sys/fs/cgroup/a/{limit}"), "10000");
+        fake.write(&format!("/sys/fs/cgroup/a/{used}"), "9950");
+        for (cached, free, is_short) in [(3000, 6050, false), (10, 70, true)] {
+            let stat = format!("{prefix}inactive_file {cached}\n{prefix}active_file {cached}");
+            fake.write("/sys/fs/cgroup/a/memory.stat", &stat);
+            assert_eq!(fake.system.free_memory_bytes(), Some(free));
+            assert_eq!(fake.system.is_short_of_memory(), Some(is_short));
+        }
+    }
+}
+
+#[test]
 fn trap_01_size_alone_does_not_prove_that_a_file_was_written() {
     const MIB: u64 = 1 << 20;
     let file = tempfile::tempfile().unwrap();

@@ -55,7 +55,11 @@ impl System {
         sysctl("hw.memsize")?.parse().ok()
     }
 
-    pub fn free_memory_bytes(&self) -> Option<u64> {
+    pub fn memory_pools(&self) -> Vec<crate::MemoryPool> {
+        Vec::new()
+    }
+
+    pub fn memory_kills(&self) -> Option<u64> {
         None
     }
 

@@ -78,8 +78,15 @@ impl System {
         memory().map(|status| status.ullTotalPhys)
     }
 
-    pub fn free_memory_bytes(&self) -> Option<u64> {
-        memory().map(|status| status.ullAvailPhys)
+    pub fn memory_pools(&self) -> Vec<crate::MemoryPool> {
+        Vec::from_iter(memory().map(|status| crate::MemoryPool {
+            free_bytes: status.ullAvailPhys,
+            size_bytes: status.ullTotalPhys,
+        }))
+    }
+
+    pub fn memory_kills(&self) -> Option<u64> {
+        None
     }
 
     pub fn blocked_threads(&self) -> Option<u64> {
