@@ -163,3 +163,25 @@ impl Runner for Local {
         self.parts().map(|runner| runner.teardown(sink)).fold(Ok(()), Result::and)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use iogauge_core::environment::{FileSystem, Target};
+
+    use super::*;
+
+    #[test]
+    fn targets_on_one_file_system_must_fit_together() {
+        let needing_60_of_100 = |mount_point: &str| {
+            let file_system =
+                Some(FileSystem { mount_point: mount_point.into(), ..FileSystem::default() });
+            let target = Target { size_bytes: 100, file_system, ..Target::default() };
+            PlannedTarget { target, file_bytes: 60, ..PlannedTarget::default() }
+        };
+        let check = |mounts: [&str; 2]| {
+            check_space(&Plan { targets: mounts.map(needing_60_of_100).into(), ..Plan::default() })
+        };
+        assert_eq!(check(["/a", "/b"]), Ok(()));
+        assert!(check(["/a", "/a"]).unwrap_err().cause.contains("about 120 B, and 100 B is free"));
+    }
+}

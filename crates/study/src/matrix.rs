@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use iogauge_core::Refusal;
+use iogauge_core::text::without_password;
 use iogauge_core::units::grouped;
 use iogauge_core::workload::{Axis, LAYOUT_KEYS, MAX_RUNS, Overrides, Test, Workload};
 use rand::SeedableRng;
@@ -47,6 +48,16 @@ fn check(axes: &[Axis]) -> Result<(), Refusal> {
         ));
     }
     for (at, axis) in axes.iter().enumerate() {
+        // Without the place, which would show the password.
+        if axis.values.iter().any(|value| without_password(value) != *value) {
+            return Err(Refusal::new(
+                format!(
+                    "a value of the axis `{}` holds a password, and would be saved as a label",
+                    axis.name
+                ),
+                "put the password in the environment, or the command in a script",
+            ));
+        }
         let refuse = |cause: &str, fix: &str| {
             Err(Refusal::new(format!("the axis `{}` {cause}", axis.name), fix)
                 .at(axis.place.clone()))

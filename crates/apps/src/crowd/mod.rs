@@ -151,9 +151,11 @@ impl Crowd<'_> {
     /// Something is always under way. What has taken longer than any that finished counts at its age.
     fn count_unfinished(&self, state: &mut Progress, now_ns: u64) {
         let tally = &mut state.second.lanes[0];
+        // If all the others failed, the last attempt's age would pass for the time of the task.
+        let all_failed = state.longest_ns == 0 && state.completed > 0;
         for (since, kind) in self.seats.iter().filter_map(|seat| locked(&seat.state).busy) {
             let age_ns = since.elapsed().as_nanos() as u64;
-            if age_ns > state.longest_ns + state.longest_ns / 10 {
+            if !all_failed && age_ns > state.longest_ns + state.longest_ns / 10 {
                 tally.kinds.entry(kind).or_default().latency.record(age_ns, 1);
             }
         }

@@ -42,6 +42,7 @@ fn a_failure_or_a_hang_is_never_a_fast_execution() {
     ] {
         let run = &bench.run(line).exits(1).result()["runs"][0];
         assert_eq!(run["total"]["ops"], 0);
+        assert_eq!(run["total"]["latency_ns"]["max"].is_null(), run["errors"] != 0);
         assert_check(run, "executions", "fail", &[words]);
     }
     bench.run("run -- no-such-program").refuses(&["no program"]);
@@ -80,4 +81,22 @@ fn a_command_that_never_finishes_meets_no_objective() {
     bench.run("report --strict").exits(3);
     let plan = bench.run("run --dry-run --json -- echo postgres://ann:s3cret@db").exits(0);
     assert!(!plan.stdout.contains("s3cret"));
+    let swept =
+        bench.run("sweep --vary command=true,PGPASSWORD=s3cret␣true").refuses(&["password"]);
+    assert!(!swept.stderr.contains("s3cret"));
+}
+
+#[test]
+#[ignore = "needs root and loop devices"]
+fn capacity_names_the_disk_when_a_command_waits_for_it() {
+    let (_turn, device) = (alone(), iogauge_rigs::Loop::new(16).unwrap());
+    let cap = iogauge_rigs::Cap::iops(&[&device], 500).unwrap();
+    let task = format!("dd if={} of=/dev/null bs=4k count=50 iflag=direct", device.path);
+    let line = format!(
+        "capacity --think 500ms --slo mean<200ms --budget 30s --warmup 1 --duration 2 --json -- {task}"
+    );
+    let result = Bench::under(cap.launcher()).run(&line).exits(0).result();
+    // The disk serves 10 a second, and each user asks once in 500 + 200 ms.
+    assert_near(&result["capacity"]["users"], 7.0, 0.3);
+    assert_eq!(result["capacity"]["bottleneck"], "disk");
 }
