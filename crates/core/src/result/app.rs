@@ -67,7 +67,8 @@ impl Evidence {
                 .get(Gauge::Reads)
                 .zip(gauges.get(Gauge::Writes))
                 .and_then(|(reads, writes)| per_s(reads + writes)),
-            read_mean_ns: gauges.ratio(Gauge::ReadNs, Gauge::Reads),
+            // Older servers count a page that is added to a table as a read that took no time.
+            read_mean_ns: gauges.ratio(Gauge::ReadNs, Gauge::Reads).filter(|ns| *ns > 0.0),
             log_write_mean_ns: gauges.ratio(Gauge::LogWriteNs, Gauge::LogWrites),
             cache_hit_pct: gauges
                 .ratio(Gauge::Reads, Gauge::Hits)
