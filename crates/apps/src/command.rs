@@ -50,6 +50,7 @@ impl User for Runner {
             Group::start(&mut self.command)
                 .map_err(|error| Failure::Fatal(format!("cannot start the command: {error}")))?,
         );
+        group.make_expendable();
         let mut state = locked(&seat.state);
         state.process = Some(group.clone());
         if state.is_closed {

@@ -87,6 +87,14 @@ fn a_command_that_never_finishes_meets_no_objective() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn executions_are_the_first_to_go_when_memory_runs_out() {
+    let task = "until grep -qx 1000 /proc/$$/oom_score_adj; do sleep 0.05; done".replace(' ', "␣");
+    let run = Bench::new().measure(&format!("run --warmup 0 --duration 2 --command {task}"));
+    assert_check(&run, "executions", "pass", &[]);
+}
+
+#[test]
 #[ignore = "needs root and loop devices"]
 fn capacity_names_the_disk_when_a_command_waits_for_it() {
     let (_turn, device) = (alone(), iogauge_rigs::Loop::new(16).unwrap());

@@ -23,6 +23,11 @@ impl Group {
         command.process_group(0).spawn().map(|child| Group(Pid::from_child(&child)))
     }
 
+    /// If memory runs out, Linux then kills this before iogauge or the machine's own services.
+    pub fn make_expendable(&self) {
+        let _ = std::fs::write(format!("/proc/{}/oom_score_adj", self.0.as_raw_pid()), "1000");
+    }
+
     pub fn kill(&self) {
         let _ = kill_process_group(self.0, Signal::KILL);
     }

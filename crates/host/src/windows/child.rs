@@ -50,6 +50,9 @@ impl Group {
         Ok(Group { job, first: first.into() })
     }
 
+    /// Windows kills nothing when memory runs out: an allocation fails instead.
+    pub fn make_expendable(&self) {}
+
     pub fn kill(&self) {
         // SAFETY: the handle is open.
         unsafe { TerminateJobObject(self.job.as_raw_handle(), 1) };
