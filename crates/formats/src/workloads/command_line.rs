@@ -3,7 +3,9 @@
 
 use std::iter::Peekable;
 
+use super::environment::{EmptyEnvironment, WorkloadFile};
 use super::notes::{ImportNotes, describe_lines};
+use super::script_variables;
 use super::shell_words::{self, Ending};
 use crate::pattern::{first_chars, first_group, pattern};
 use crate::source_line::SourceLine;
@@ -50,6 +52,8 @@ pub struct Paste {
     other_text: Vec<SourceLine>,
     /// The numbers of the lines that only print a command.
     printing_lines: Vec<usize>,
+    /// The numbers of the lines with a call that runs only if the call before it fails.
+    fallback_lines: Vec<usize>,
     open_loop_count: usize,
 }
 
@@ -57,8 +61,17 @@ type Lines = Peekable<std::vec::IntoIter<SourceLine>>;
 
 pub fn has_calls(text: &str, program: &Program) -> bool {
     let start = first_chars(text, CHARS_TO_RECOGNIZE);
+    let file = WorkloadFile { name: "", text: start, environment: &EmptyEnvironment };
     start.to_lowercase().contains(&program.name.to_lowercase())
-        && !Paste::parse(SourceLine::split_file("", start), program).calls.is_empty()
+        && !read_calls(file, program, &mut ImportNotes::default()).is_empty()
+}
+
+/// The calls in a paste, with its own variables filled in. The notes say what became of the rest.
+pub fn read_calls(file: WorkloadFile<'_>, program: &Program, notes: &mut ImportNotes) -> Vec<Call> {
+    let lines = script_variables::fill_in(file.lines(), file.environment, notes);
+    let paste = Paste::parse(lines, program);
+    paste.report(program, notes);
+    paste.calls
 }
 
 /// Whether a line starts with the prompt of a shell, such as `[root@db1 ~]#` or `PS C:\>`.
@@ -112,6 +125,9 @@ impl Paste {
                 is_printed: start.is_printed,
                 wrapped_lines: Vec::new(),
             };
+            // The call before this one has taken the first `|` of `||`.
+            let text_between = &line.text[unread_start..unread_start + start.arguments_index];
+            let is_fallback = unread_start > 0 && pattern!(r"^\|[^;&]*$").is_match(text_between);
             unread_start += start.arguments_index;
             loop {
                 let text = line.text.clone();
@@ -132,7 +148,11 @@ impl Paste {
                 line = next_line;
                 unread_start = 0;
             }
-            self.add_call(call);
+            if is_fallback {
+                self.fallback_lines.push(call.line.number);
+            } else {
+                self.add_call(call);
+            }
         }
         self.open_loop_count = self.open_loop_count.saturating_sub(ends_loop(&line.text).into());
         let rest = line.text[unread_start..].trim_matches([' ', '`']);
@@ -151,7 +171,7 @@ impl Paste {
     }
 
     /// Says what became of the text around the calls.
-    pub fn report(&self, program: &Program, notes: &mut ImportNotes) {
+    fn report(&self, program: &Program, notes: &mut ImportNotes) {
         let name = program.name;
         for (index, call) in self.calls.iter().enumerate() {
             if let Some(wrapper) = &call.wrapper {
@@ -182,6 +202,13 @@ impl Paste {
                     call.line.number
                 ));
             }
+        }
+        if !self.fallback_lines.is_empty() {
+            notes.add_note(format!(
+                "The command after `||` on {} runs only if the one before it fails, so it is left \
+                 out.",
+                describe_lines(self.fallback_lines.iter().copied())
+            ));
         }
         let mut ignored_numbers = self.printing_lines.clone();
         for line in self.other_text.iter().filter(|line| !line.text.starts_with('#')) {

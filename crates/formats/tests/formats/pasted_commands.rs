@@ -148,3 +148,51 @@ fn a_word_that_may_be_a_flag_is_never_a_target() {
     assert_refused("diskspd -Sh w50 t.dat", &["`w50` as the name of a target"]);
     assert_refused("diskspd -Sh -Lw50 t.dat", &["`-Lw50` is not a valid"]);
 }
+
+#[test]
+fn a_script_may_set_its_own_variables() {
+    let expected = describe_loads("fio --name=a --bs=64k --iodepth=32");
+    for pasted in [
+        "BS=64k\nDEPTH=32 # not the environment's 12\nfio --name=a --bs=$BS --iodepth=${DEPTH}",
+        "export KIB=64\nOPTIONS=\"--name=a --bs=${KIB}k\"\nfio $OPTIONS --iodepth=${QD:-32}",
+        "[root@db1 ~]# QD=${1:-32}\n[root@db1 ~]# fio --name=a --bs=64k --iodepth=\"$QD\"",
+    ] {
+        assert_eq!(describe_loads(pasted), expected, "{pasted}");
+        assert!(import(pasted).unmapped.is_empty(), "{pasted}");
+    }
+    let expected = describe_loads("diskspd -b64K -o32 -Sh d:\\t.dat");
+    for pasted in [
+        "@set Block=64K\nset \"QD=32\"\ndiskspd -b%BLOCK% -o%qd% -Sh d:\\t.dat",
+        "$Block = '64K'\n$qd = 32\n.\\diskspd.exe \"-b$block\" \"-o$QD\" -Sh d:\\t.dat",
+    ] {
+        assert_eq!(describe_loads(pasted), expected, "{pasted}");
+    }
+
+    let twice = import("QD=2\nfio --name=a --iodepth=$QD\nQD=8\nfio --name=b --iodepth=$QD");
+    assert_contains_all(&twice.notes, &["QD is `2`, as line 1", "QD is `8`, as line 3"]);
+    let from_environment =
+        import("fio --name=a --ioengine=libaio --direct=1 --iodepth=${DEPTH:-32}");
+    assert_eq!(from_environment.tests[0].streams()[0].depth, 12);
+}
+
+#[test]
+fn a_variable_that_depends_on_how_the_script_runs_is_never_guessed() {
+    for setup in [
+        "BS=$(cat size.txt)",
+        "if true; then\nBS=4k\nelse\nBS=64k\nfi",
+        "BS=4k\n[ -n \"$1\" ] && BS=$1",
+        "BS=4k\nread BS",
+        "BS=4k\nfor BS in 8k 16k; do",
+    ] {
+        assert_refused(&format!("{setup}\nfio --name=a --bs=$BS"), &["the variable BS"]);
+    }
+}
+
+#[test]
+fn a_command_that_only_replaces_a_failed_one_is_left_out() {
+    let imported = import("fio --name=a --bs=8k || fio --name=b --bs=16k; fio --name=c --bs=32k");
+    let names: Vec<&str> = imported.tests.iter().map(|test| test.name.as_str()).collect();
+    assert_eq!(names, ["a", "c"]);
+    assert_contains_all(&imported.notes, &["after `||` on line 1"]);
+    assert_eq!(import("test -f done.txt || fio --name=a --bs=8k").tests.len(), 1);
+}

@@ -9,7 +9,7 @@ use crate::numbers::{if_positive, parse_decimal};
 use crate::pattern::{first_group, pattern};
 use crate::source_line::SourceLine;
 use crate::workloads::assemble::check_test_count;
-use crate::workloads::command_line::{self, Call, Paste, Program};
+use crate::workloads::command_line::{self, Call, Program};
 use crate::workloads::environment::WorkloadFile;
 use crate::workloads::notes::ImportNotes;
 
@@ -25,12 +25,11 @@ pub fn has_calls(text: &str) -> bool {
 }
 
 pub fn read_calls(file: WorkloadFile<'_>, notes: &mut ImportNotes) -> Result<Vec<Test>, Refusal> {
-    let paste = Paste::parse(file.lines(), &PROGRAM);
-    paste.report(&PROGRAM, notes);
+    let calls = command_line::read_calls(file, &PROGRAM, notes);
     let mut tests = Vec::new();
     // With `-ye`, DiskSpd only signals another DiskSpd.
     let has_load = |call: &&Call| !call.arguments.iter().any(|word| word.starts_with("-ye"));
-    for call in paste.calls.iter().filter(has_load) {
+    for call in calls.iter().filter(has_load) {
         check_test_count(tests.len(), &call.line)?;
         tests.push(read_call(call, notes)?.to_test(notes)?);
     }

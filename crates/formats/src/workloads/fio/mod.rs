@@ -23,7 +23,7 @@ use iogauge_core::Refusal;
 use iogauge_core::workload::Test;
 
 use super::assemble::check_test_count;
-use super::command_line::{self, Paste};
+use super::command_line;
 use super::environment::{ReaderEnvironment, WorkloadFile};
 use super::notes::ImportNotes;
 use call::PROGRAM;
@@ -44,10 +44,8 @@ pub fn read_job_file(
 }
 
 pub fn read_calls(file: WorkloadFile<'_>, notes: &mut ImportNotes) -> Result<Vec<Test>, Refusal> {
-    let paste = Paste::parse(file.lines(), &PROGRAM);
-    paste.report(&PROGRAM, notes);
     let mut tests = Vec::new();
-    for call in &paste.calls {
+    for call in &command_line::read_calls(file, &PROGRAM, notes) {
         let jobs = call::read_jobs(call, notes)?;
         tests.extend(jobs_to_tests(&jobs, file.environment, notes)?);
         check_test_count(tests.len(), &call.line)?;
