@@ -44,6 +44,7 @@ fn read(input: TextInput<'_>, sink: &mut OperationSink<'_>) -> Result<TraceSumma
     let mut unreadable_times = AffectedLines::default();
     let mut unreadable_durations = AffectedLines::default();
     let mut unsuccessful_calls = AffectedLines::default();
+    let mut unknown_transfers = AffectedLines::default();
     let mut clock = TimeOfDayClock::default();
     let mut damaged_row = None;
     while table.next_row()? {
@@ -52,7 +53,12 @@ fn read(input: TextInput<'_>, sink: &mut OperationSink<'_>) -> Result<TraceSumma
             let refusal = Refusal::new("this event has no length", "correct or remove the row");
             return Err(refusal.at(damaged_row));
         }
-        let Some(kind) = columns.kind(&table) else { continue };
+        let Some(kind) = columns.kind(&table) else {
+            if columns.looks_like_transfer(&table) {
+                unknown_transfers.count(table.line_number());
+            }
+            continue;
+        };
         let result = table.cell(columns.result);
         if !result.eq_ignore_ascii_case("SUCCESS") {
             // Windows repeats a fast call that was disallowed as an ordinary one.
@@ -98,6 +104,10 @@ fn read(input: TextInput<'_>, sink: &mut OperationSink<'_>) -> Result<TraceSumma
         }
     }
     summary.notes.extend(unsuccessful_calls.note("A call whose result is not SUCCESS is left out"));
+    summary.notes.extend(unknown_transfers.note(
+        "An event with an offset and a length is left out, because its operation is no known read \
+         or write,",
+    ));
     summary.notes.extend(unreadable_times.note("The time of day could not be read"));
     summary.notes.extend(unreadable_durations.note("The duration could not be read"));
     if damaged_row.is_some() {
@@ -142,6 +152,14 @@ impl Columns {
             time_of_day: find("Time of Day"),
             duration: find("Duration"),
         })
+    }
+
+    /// Apart from reads and writes, only the release of a lock starts its details with a range.
+    fn looks_like_transfer(&self, table: &CsvTable<'_>) -> bool {
+        let detail = table.cell(self.detail);
+        detail.starts_with("Offset: ")
+            && detail.contains("Length: ")
+            && !table.cell(self.operation).to_ascii_lowercase().contains("unlock")
     }
 
     fn kind(&self, table: &CsvTable<'_>) -> Option<OpKind> {

@@ -82,3 +82,14 @@ fn process_monitor_names_the_times_that_it_could_not_read() {
     let text = "Time of Day,Operation,Result,Detail\n05:09.2,ReadFile,SUCCESS,Length: 512\n";
     assert_contains_all(&read(text).unwrap().1, &["time of day could not be read", "line 2"]);
 }
+
+#[test]
+fn process_monitor_names_the_transfers_whose_operation_it_does_not_know() {
+    let text = "Operation,Result,Detail\n\
+                ReadFile,SUCCESS,\"Offset: 0, Length: 512\"\n\
+                UnlockFileSingle,SUCCESS,\"Offset: 1, Length: 1\"\n\
+                Write File,SUCCESS,\"Offset: 0, Length: 512\"\n";
+    let (operations, notes) = read(text).unwrap();
+    assert_eq!(operations.len(), 1);
+    assert_contains_all(&notes, &["no known read or write, in 1 line", "line 4"]);
+}
