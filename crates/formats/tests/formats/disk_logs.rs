@@ -148,3 +148,17 @@ fn a_disk_whose_writes_cannot_be_read_is_refused() {
     let refusal = try_read(&perfmon(&["5,####", "6,####"]), DiskRequest::default()).unwrap_err();
     assert_contains_all(&refusal.cause, &["Disk Writes/sec", "`####` in line 2"]);
 }
+
+#[test]
+fn decimal_points_that_became_thousands_separators_are_refused() {
+    let log = |reads_per_s: &str| {
+        format!(
+            "(PDH-CSV 4.0);\\\\DB\\PhysicalDisk(0 C:)\\Disk Reads/sec;\
+             \\\\DB\\PhysicalDisk(0 C:)\\Disk Writes/sec\n\
+             02/23/2025 10:00:00;{reads_per_s};0\n02/23/2025 10:00:01;{reads_per_s};0\n"
+        )
+    };
+    assert_eq!(iops(&read(&log("1200,5"))), [1200.5, 1200.5]);
+    let refusal = try_read(&log("1.200.123.456.789"), DiskRequest::default()).unwrap_err();
+    assert_contains_all(&refusal.to_string(), &["sample 1", "no disk can do", "spreadsheet"]);
+}

@@ -18,6 +18,7 @@ use std::fmt;
 use iogauge_core::Refusal;
 use iogauge_core::observe::DiskRates;
 use iogauge_core::text::listed;
+use iogauge_core::units::show_number;
 
 use super::builder::{LogOutline, ReadOptions};
 use super::cell_notes::notes_on_cells;
@@ -34,6 +35,9 @@ pub use roles::RoleSamples;
 const TYPEPERF_COMMAND: &str = r#"typeperf "\PhysicalDisk(*)\*" -si 1 -sc 600 -o disks.csv"#;
 const IOSTAT_COMMAND: &str = "iostat -dxty 1 600 > disks.txt";
 const MAX_LISTED_DISKS: usize = 30;
+/// Both are several times what the fastest hosts reach.
+const MAX_POSSIBLE_IOPS: f64 = 1e9;
+const MAX_POSSIBLE_BYTES_PER_S: f64 = 1e13;
 
 #[derive(Clone, Copy, Default)]
 pub struct DiskRequest<'a> {
@@ -96,6 +100,7 @@ pub fn read_disk(input: TextInput<'_>, request: &DiskRequest<'_>) -> Result<Disk
         return Err(Refusal::new(cause, "copy the log, and name the copy"));
     };
     let mut log = samples::to_disk_log(disk, &outline, request.period);
+    check_rates_are_possible(&log, &outline.file_name)?;
     let mut notes = Vec::from_iter(choice_note);
     if !outline.facts.has_roles {
         notes.extend(missing_counters_note(&log));
@@ -106,6 +111,30 @@ pub fn read_disk(input: TextInput<'_>, request: &DiskRequest<'_>) -> Result<Disk
     let pattern = outline.facts.patterns.get(&id.name).cloned();
     let states_intervals = !outline.facts.row_durations_s.is_empty();
     Ok(DiskLog { notes, states_intervals, roles, pattern, ..log })
+}
+
+/// A spreadsheet that expects a decimal comma takes the point in `1200.123456` for a thousands
+/// separator, and saves a number that is a million times too large.
+fn check_rates_are_possible(log: &DiskLog, file_name: &str) -> Result<(), Refusal> {
+    for (sample_number, rates) in (1..).zip(&log.samples) {
+        let rates_and_limits = [
+            (rates.combined_iops(), MAX_POSSIBLE_IOPS, "operations"),
+            (rates.total_bytes_per_s, MAX_POSSIBLE_BYTES_PER_S, "bytes"),
+        ];
+        for (rate, limit, unit) in rates_and_limits {
+            let Some(rate) = rate.filter(|&rate| rate > limit) else { continue };
+            return Err(Refusal::new(
+                format!(
+                    "sample {sample_number} in {file_name} has {} {unit} a second, which no disk \
+                     can do. A spreadsheet may have taken decimal points for thousands separators, \
+                     or a counter may have overflowed",
+                    show_number(rate)
+                ),
+                "use the log as it was recorded, or leave that time out with --start and --end",
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// What one reading of a log found.
