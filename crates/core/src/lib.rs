@@ -17,6 +17,7 @@
 #![forbid(unsafe_code)]
 
 pub mod activity;
+pub mod bucket_access;
 mod error;
 pub mod histogram;
 pub mod judge;

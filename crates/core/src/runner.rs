@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::judge::{Evidence, Setup};
+use crate::schema::v1::bucket::RequestPlan;
 use crate::schema::v1::environment::Target;
 use crate::schema::v1::evidence::{Ending, Sample};
 use crate::state_store::StateStore;
@@ -132,6 +133,9 @@ pub struct PlannedTarget {
     pub files: u64,
     /// The total size of those files.
     pub file_bytes: u64,
+    /// It is present only for a bucket.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requests: Option<RequestPlan>,
 }
 
 impl Plan {
@@ -144,6 +148,9 @@ impl Plan {
                 Some(existing) => {
                     existing.files += added.files;
                     existing.file_bytes += added.file_bytes;
+                    if let Some(requests) = added.requests {
+                        existing.requests.get_or_insert_default().merge(requests);
+                    }
                 }
                 None => self.targets.push(added),
             }

@@ -1,5 +1,7 @@
 //! One stream on one target: the unit of work that stores prepare and workers run.
 
+use iogauge_core::units::KIB;
+use iogauge_core::workload::{ObjectTransfer, Stream};
 use iogauge_host::Access;
 
 use crate::capabilities::Capabilities;
@@ -22,6 +24,7 @@ pub struct Assignment {
     pub region: Region,
     /// How the data is opened.
     pub access: Access,
+    pub transfer: ObjectTransfer,
     /// Whether a worker may need to open the files again during the run.
     pub may_reopen_files: bool,
     pub pinning: Pinning,
@@ -43,6 +46,18 @@ impl Assignment {
 
     pub fn is_tree(&self) -> bool {
         self.content.tree.is_some()
+    }
+
+    /// The memory for the data of one operation in flight.
+    pub fn buffer_bytes(&self, stream: &Stream) -> u64 {
+        // An object passes through the buffers of its connection, one for each direction.
+        const CONNECTION_BUFFER_BYTES: u64 = 256 * KIB;
+        let largest_bytes = stream.largest_block_bytes();
+        if self.capabilities.holds_objects {
+            2 * largest_bytes.clamp(8 * KIB, CONNECTION_BUFFER_BYTES)
+        } else {
+            largest_bytes
+        }
     }
 
     /// The most files that the working set can have.

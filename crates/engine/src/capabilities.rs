@@ -13,6 +13,9 @@ pub struct Capabilities {
     /// Whether the store is one fixed range of bytes, as a file or a device is. Working sets then
     /// lie side by side in that range, and writing to them destroys what was there.
     pub is_one_byte_range: bool,
+    /// Whether the store holds only whole objects, as a bucket does. Its backend then makes and
+    /// checks their data itself, there is nothing to flush, and its free space is unknown.
+    pub holds_objects: bool,
     /// Whether trims are carried out one at a time, whatever the queue depth.
     pub serializes_trims: bool,
     pub io_method: IoMethod,

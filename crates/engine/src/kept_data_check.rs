@@ -9,6 +9,7 @@ use iogauge_core::runner::{Cancel, Sink};
 use iogauge_core::schema::v1::environment::{Target, TargetKind};
 use iogauge_core::state_store::StateStore;
 use iogauge_core::text::counted;
+use iogauge_core::workload::ObjectTransfer;
 use iogauge_core::{Error, Refusal};
 use iogauge_host::prelude::*;
 use iogauge_host::{Access, Consent, InspectedTarget, Permission};
@@ -219,6 +220,7 @@ impl KeptDataCheck {
             dataset_key: key,
             region: parameters.region,
             access: Access::default(),
+            transfer: ObjectTransfer::default(),
             may_reopen_files: false,
             pinning: Pinning::default(),
             content: DatasetContent {
@@ -226,7 +228,11 @@ impl KeptDataCheck {
                 is_verified: true,
                 ..DatasetContent::PLAIN
             },
-            state: DatasetState { salt, tracker: Some(dataset.tracker.clone()), tree: None },
+            state: DatasetState {
+                salt,
+                tracker: Some(dataset.tracker.clone()),
+                ..DatasetState::default()
+            },
         };
         self.datasets.push((assignment, dataset));
         Ok(())

@@ -52,4 +52,5 @@ pub use store::directory::{
     AppFolders, CleanOptions, CleanOutcome, ReadyFolder, SkipReason, clean,
 };
 pub use store::null::uses_named_targets;
+pub use store::s3::clean_bucket;
 pub use verify::LocalStateStore;

@@ -1,5 +1,6 @@
 //! One I/O operation, and the ways in which it can fail.
 
+use std::ops::Range;
 use std::{fmt, io};
 
 use iogauge_core::workload::OpKind;
@@ -63,6 +64,17 @@ impl Op {
     pub fn on_tree_file(kind: OpKind, entry_index: u64, name: TreeFileName, bytes: u32) -> Op {
         let first_unit = u64::from(name == TreeFileName::Renamed);
         Op { kind, file_index: 0, offset: entry_index, bytes, first_unit, unit_count: 0 }
+    }
+
+    /// The same operation on one range of its file. All ranges of a file have the operation's size.
+    pub fn with_tree_file_range(self, range_index: u32) -> Op {
+        Op { unit_count: range_index, ..self }
+    }
+
+    /// The bytes of its file that an operation made by [`Op::on_tree_file`] covers.
+    pub fn tree_file_range(&self) -> Range<u64> {
+        let start = u64::from(self.unit_count) * u64::from(self.bytes);
+        start..start + u64::from(self.bytes)
     }
 
     /// The entry index of an operation made by [`Op::on_tree_file`].

@@ -98,6 +98,12 @@ impl PayloadGenerator {
         PayloadGenerator { chunk_counter: random_u64(), ..*self }
     }
 
+    /// Fills the buffer with the chunks that follow a position. The same position always gives the
+    /// same data.
+    pub fn fill_at(&self, position: u64, buffer: &mut [u8]) {
+        PayloadGenerator { chunk_counter: position, ..*self }.fill(buffer);
+    }
+
     pub fn fill(&mut self, buffer: &mut [u8]) {
         with_vector_instructions(
             #[inline(always)]

@@ -13,12 +13,15 @@ use crate::profile_schedule::WorkerProfile;
 use crate::random::scramble;
 use crate::schedule::{Schedule, WorkerPosition};
 use crate::source::{
-    Amount, OpGenerator, OpSource, Pattern, Scan, ScanKind, ShapedPattern, TreeFiller, TreeOps,
+    Amount, OpGenerator, OpSource, Pattern, Scan, ScanKind, ShapedPattern, TreeOps, TreeScan,
     WeightLimit, WeightedWorker, WorkerPart,
 };
 use crate::stats::{StatsReader, StatsSpec, WorkerStats};
 use crate::touched_units::TouchedUnits;
 use crate::trace_reader;
+
+/// A request takes far longer than an operation on a disk, so more of them run at once.
+const OBJECT_SCAN_DEPTH: u32 = 32;
 
 /// The supervisor's view of one worker.
 #[derive(Debug)]
@@ -115,18 +118,24 @@ impl WorkerGroup {
 
     fn add_scan_job(&mut self, assignment_index: usize, kind: ScanKind) -> WorkerJob {
         let assignment = &self.assignments[assignment_index];
-        let (generator, largest_block_bytes) = match &assignment.content.tree {
-            Some(shape) if kind == ScanKind::Write => (
-                OpGenerator::TreeFiller(TreeFiller::new(shape.clone())),
+        let objects = assignment.state.objects.clone();
+        let depth = if objects.is_some() { OBJECT_SCAN_DEPTH } else { Scan::DEPTH };
+        let (generator, largest_block_bytes) = match (&assignment.content.tree, objects) {
+            (Some(shape), _) if kind == ScanKind::Write => (
+                OpGenerator::TreeScan(TreeScan::filling(shape.clone())),
                 shape.largest_file_bytes(),
             ),
+            (Some(shape), Some(objects)) => {
+                let scan = TreeScan::reading_back(shape.clone(), objects);
+                (OpGenerator::TreeScan(scan), shape.largest_file_bytes())
+            }
             _ => {
                 let scan = Scan::new(kind, assignment.region);
                 let block_bytes = scan.block_bytes();
                 (OpGenerator::Scan(scan), block_bytes)
             }
         };
-        let stats = StatsSpec { depth: Scan::DEPTH, measured_kinds: Vec::new(), is_paced: false };
+        let stats = StatsSpec { depth, ..StatsSpec::default() };
         self.add_basic_job(assignment_index, generator, largest_block_bytes, &stats)
     }
 
@@ -167,7 +176,8 @@ impl WorkerGroup {
                 None => OpGenerator::GeneralPattern(pattern),
             }
         };
-        let stats = stats_spec(stream);
+        let stats =
+            StatsSpec { times_first_bytes: capabilities.holds_objects, ..stats_spec(stream) };
         WorkerJob {
             schedule,
             requirements: IoRequirements::of_stream(stream, capabilities.io_method),
@@ -363,5 +373,10 @@ pub fn stats_spec(stream: &Stream) -> StatsSpec {
     if stream.replay().is_some() {
         measured_kinds.push(OpKind::Flush);
     }
-    StatsSpec { depth: stream.depth, measured_kinds, is_paced: stream.is_paced() }
+    StatsSpec {
+        depth: stream.depth,
+        measured_kinds,
+        is_paced: stream.is_paced(),
+        times_first_bytes: false,
+    }
 }

@@ -4,6 +4,7 @@
 
 use std::path::PathBuf;
 
+use iogauge_core::bucket_access::BucketAccess;
 use iogauge_core::judge::{CheckedData, Setup};
 use iogauge_core::runner::Plan;
 use iogauge_core::schema::v1::evidence::{Ending, Sample};
@@ -37,6 +38,8 @@ pub struct HostSettings {
     pub database_url: Option<String>,
     /// The value of `--database`.
     pub database_product: Option<String>,
+    /// It may hold credentials, but only if a target is a bucket.
+    pub bucket_access: BucketAccess,
     /// If this is set, test files shrink so that writing them takes no longer.
     pub max_prepare_s: Option<f64>,
     /// The coordinator fills this in for each host.

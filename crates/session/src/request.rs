@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use iogauge_core::bucket_access::BucketAccess;
 use iogauge_core::units::{parse_seconds, parse_throughput};
 use iogauge_core::workload::Overrides;
 use iogauge_core::{Location, Refusal};
@@ -25,6 +26,8 @@ pub struct RunRequest {
     pub consent: Consent,
     /// Whether to reuse the test files that an earlier run kept, and to keep them again.
     pub keep_files: bool,
+    /// How a target that is a bucket is reached.
+    pub bucket_access: BucketAccess,
     /// An existing database server to test, instead of a private one.
     pub database_url: Option<String>,
     /// The product of the private server. `None` is PostgreSQL.
@@ -45,6 +48,7 @@ impl RunRequest {
             bindings: self.bindings.clone(),
             consent: self.consent.clone(),
             keep: self.keep_files,
+            bucket_access: self.bucket_access.clone(),
             ..StorageOptions::default()
         }
     }

@@ -31,6 +31,7 @@ impl KeySelection for QuickKeys {
             "size"
                 | "workers"
                 | "buffered"
+                | "checksum"
                 | "engine"
                 | "cpus"
                 | "numa-node"

@@ -13,6 +13,7 @@ use iogauge_session::xray::XraySettings;
 use iogauge_session::{Budget, RunRequest, WorkloadRequest};
 use iogauge_study::xray::RaidLevel;
 
+use super::bucket::BucketArgs;
 use super::cloud::CloudArgs;
 use super::hosts::HostArgs;
 use super::key_flags::{AllKeys, KeyFlags, QuickKeys};
@@ -42,6 +43,8 @@ pub struct MeasuringArgs {
     #[command(flatten)]
     cloud: CloudArgs,
     #[command(flatten)]
+    bucket: BucketArgs,
+    #[command(flatten)]
     naming: NamingArgs,
     #[command(flatten)]
     pub output: OutputArgs,
@@ -58,6 +61,7 @@ impl MeasuringArgs {
                 ..Consent::default()
             },
             keep_files: self.keep,
+            bucket_access: self.bucket.to_access(),
             cloud_disk: self.cloud.to_disk_request(self.cloud_disk.as_deref())?,
             naming: self.naming.to_naming(),
             output: self.output.to_request(),
@@ -69,8 +73,8 @@ impl MeasuringArgs {
 
 #[derive(Debug, Args)]
 pub struct QuickArgs {
-    /// A directory, file or block device. A file or device is only read, unless --overwrite names
-    /// it
+    /// A directory, file, block device or s3://BUCKET/PREFIX. A file or device is only read, unless
+    /// --overwrite names it
     #[arg(id = "path", value_name = "TARGET", default_value = ".")]
     target: PathBuf,
     /// The total time, including preparation. The working set is made smaller if it cannot be
@@ -102,7 +106,7 @@ impl QuickArgs {
 
 #[derive(Debug, Args)]
 pub struct RunArgs {
-    /// Directories, files or block devices. All of them are tested at the same time
+    /// Directories, files, block devices or s3://BUCKET/PREFIX. All are tested at the same time
     #[arg(value_name = "TARGET")]
     targets: Vec<PathBuf>,
     /// A preset; a TOML, fio, Iometer, DiskSpd or vdbench file; or one of those tools' command

@@ -2,6 +2,7 @@
 //!
 //! The doc comments of the commands and their fields are the text of `--help`.
 
+mod bucket;
 mod capture;
 mod cloud;
 mod compare;

@@ -14,6 +14,7 @@ use iogauge_session::report::{EventSource, EventsRequest, ReportRequest};
 use iogauge_session::time_values::{parse_last_moment, parse_moment};
 use iogauge_session::verify::VerifyRequest;
 
+use super::bucket::BucketArgs;
 use super::hosts::HostArgs;
 use super::key_flags::{AllKeys, KeyFlags};
 use super::output::{NamingArgs, OutputArgs, TableArgs};
@@ -121,7 +122,7 @@ fn event_source(value: &Path) -> EventSource {
 
 #[derive(Debug, Args)]
 pub struct CleanArgs {
-    /// The directories that were used as targets
+    /// The directories, or s3://BUCKET/PREFIX, that were used as targets
     #[arg(value_name = "DIR", default_value = ".")]
     dirs: Vec<PathBuf>,
     /// Also removes the files that were kept with --keep
@@ -137,12 +138,15 @@ pub struct CleanArgs {
     /// is removed from this folder too
     #[arg(long, value_name = "DIR")]
     pub results: Option<PathBuf>,
+    #[command(flatten)]
+    bucket: BucketArgs,
 }
 
 impl CleanArgs {
     pub fn to_request(&self) -> CleanRequest {
         CleanRequest {
             directories: self.dirs.clone(),
+            bucket_access: self.bucket.to_access(),
             include_kept: self.kept,
             dry_run: self.dry_run,
         }

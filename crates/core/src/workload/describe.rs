@@ -43,6 +43,7 @@ impl Stream {
         add_pause_phrases(self, &mut phrases);
         add_hot_spot_phrases(self, &mut phrases);
         add_data_reduction_phrases(self, &mut phrases);
+        add_transfer_phrases(self, &mut phrases);
         if !self.placement.hosts.is_empty() {
             phrases.push(format!("on {}", listed(&self.placement.hosts)));
         }
@@ -75,6 +76,23 @@ fn describe_access(random_pct: f64) -> String {
         ..0.005 => "sequential".to_owned(),
         99.995.. => "random".to_owned(),
         _ => format!("{}% random", show_number(random_pct)),
+    }
+}
+
+fn add_transfer_phrases(stream: &Stream, phrases: &mut Vec<String>) {
+    if !stream.is_tree() {
+        return;
+    }
+    if let Some(range_bytes) = stream.transfer.range_bytes
+        && stream.pct_of(OpKind::Read) > 0.0
+    {
+        phrases.push(format!("read in ranges of {}", show_bytes(range_bytes)));
+    }
+    if let Some(part_bytes) = stream.transfer.part_bytes {
+        phrases.push(format!("uploaded in parts of {}", show_bytes(part_bytes)));
+    }
+    if let Some(checksum) = stream.transfer.checksum {
+        phrases.push(format!("with {} checksums", <&str>::from(checksum)));
     }
 }
 

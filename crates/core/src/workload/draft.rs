@@ -182,8 +182,11 @@ impl StreamDraft {
             tree.file_sizes.push(FileSize { bytes: DEFAULT_FILE_BYTES, pct: 100.0 });
         }
         for &Share { value: op, pct } in &self.tree_ops {
-            let transfers_file = op.moves_data() || op.carries_data();
-            let bytes = if transfers_file { tree.mean_file_bytes() } else { 0 };
+            let bytes = match op {
+                OpKind::Read => tree.mean_of(|bytes| self.stream.transfer.read_bytes(bytes)),
+                OpKind::Write | OpKind::Create => tree.mean_file_bytes(),
+                _ => 0,
+            };
             self.stream.mix.push(MixEntry { op, bytes, pct, random_pct: 100.0 });
         }
         self.stream.ops = Ops::Files(tree);

@@ -9,8 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::curve::RateCurve;
 use super::model::{
     Benchmark, Blocks, Command, CommandLine, DataContent, Database, FileTree, HotSpots, Imported,
-    IoOptions, Lifetime, Load, Offsets, OpGroup, Ops, Origins, PaceKeys, Placement, Profile,
-    Replay, Stream, Test, UnusedCommandKeys, WorkingSet,
+    IoOptions, Lifetime, Load, ObjectTransfer, Offsets, OpGroup, Ops, Origins, PaceKeys, Placement,
+    Profile, Replay, Stream, Test, UnusedCommandKeys, WorkingSet,
 };
 use super::slo::Slo;
 use crate::Refusal;
@@ -204,6 +204,9 @@ fn stream_to_json(stream: &Stream) -> v1::Stream {
         memory_map: stream.io.memory_map,
         flush_at_end: stream.io.flush_at_end,
         priority: stream.io.priority,
+        range_bytes: stream.transfer.range_bytes,
+        part_bytes: stream.transfer.part_bytes,
+        checksum: stream.transfer.checksum,
     }
 }
 
@@ -255,6 +258,11 @@ fn stream_from_json(json: &v1::Stream) -> Result<Stream, Refusal> {
             drop_cache: json.drop_cache,
             memory_map: json.memory_map,
             priority: json.priority,
+        },
+        transfer: ObjectTransfer {
+            range_bytes: json.range_bytes,
+            part_bytes: json.part_bytes,
+            checksum: json.checksum,
         },
         placement: Placement {
             cpus: json.cpus.clone(),

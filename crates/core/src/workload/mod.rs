@@ -48,9 +48,9 @@ pub use experiment::{Axis, Experiment, LAYOUT_KEYS};
 pub use keys::{Form, KEYS, Key};
 pub use model::{
     Benchmark, Blocks, Command, CommandLine, DataContent, Database, FileTree, HotSpots, Imported,
-    IoOptions, Lifetime, Load, MAX_AUTO_PROFILE_S, MAX_REUSE_DISTANCE_OPS, MAX_RUNS, Offsets,
-    OpGroup, Ops, Origins, Pace, Placement, Profile, Rate, Replay, Stream, Test, Think,
-    TraceSource, UnusedCommandKeys, UnusedKeys, WorkingSet, gcd,
+    IoOptions, Lifetime, Load, MAX_AUTO_PROFILE_S, MAX_REUSE_DISTANCE_OPS, MAX_RUNS,
+    ObjectTransfer, Offsets, OpGroup, Ops, Origins, Pace, Placement, Profile, Rate, Replay, Stream,
+    Test, Think, TraceSource, UnusedCommandKeys, UnusedKeys, WorkingSet, gcd,
 };
 pub use playback::{Playback, PlayedRate, worst_stretches};
 pub use presets::{PRESETS, Preset};
@@ -58,4 +58,4 @@ pub use resolve::{MAX_FILE_BYTES, Overrides, Workload};
 pub use slo::SloMetric;
 pub use slo::{Slo, parse_latency_ns};
 pub use toml_writer::to_toml;
-pub use values::{MAX_REUSE_PCT, cpu_list};
+pub use values::{MAX_BLOCK_BYTES, MAX_REUSE_PCT, cpu_list};

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use iogauge_core::schema::v1::bucket::RequestCounts;
 use iogauge_core::workload::Poll;
 
 use super::buffers::{Buffers, Slot};
@@ -22,6 +23,14 @@ pub struct BackendSpec {
 pub struct Completion {
     pub slot: Slot,
     pub result: OpResult,
+}
+
+/// What a backend that makes HTTP requests has to tell besides its completions.
+#[derive(Debug)]
+pub struct RequestReport {
+    pub counts: RequestCounts,
+    /// Whether a long transfer has moved on. The storage has then not stalled.
+    pub has_progressed: bool,
 }
 
 /// How long [`Backend::reap`] may wait for a first completion.
@@ -81,6 +90,23 @@ pub trait Backend {
     #[inline(always)]
     fn take_synchronous_count(&mut self) -> u64 {
         0
+    }
+
+    /// Whether the backend makes the data of writes itself, so that the buffers need no filling.
+    #[inline(always)]
+    fn makes_own_data(&self) -> bool {
+        false
+    }
+
+    /// What has happened since this was last asked. It is `Some` after each completed request.
+    #[inline(always)]
+    fn take_request_report(&mut self) -> Option<RequestReport> {
+        None
+    }
+
+    /// When the first byte of data arrived, for a read that has just completed in this slot.
+    fn first_byte_ns(&self, _slot: &Slot) -> Option<u64> {
+        None
     }
 
     /// What the user should know about how this backend was set up.

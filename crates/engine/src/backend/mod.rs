@@ -16,6 +16,6 @@ pub mod uring;
 mod tests;
 
 pub use buffers::{Buffers, Slot};
-pub use interface::{Backend, BackendSpec, Completion, Wait};
+pub use interface::{Backend, BackendSpec, Completion, RequestReport, Wait};
 pub use local_file::LocalFile;
 pub use mapped_file::MappedFile;

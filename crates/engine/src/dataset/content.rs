@@ -16,6 +16,8 @@ pub struct DatasetContent {
     pub is_appended: bool,
     /// This is set if the dataset is a tree of whole files.
     pub tree: Option<TreeShape>,
+    /// Whether the files of that tree are objects in a bucket.
+    pub is_objects: bool,
 }
 
 impl DatasetContent {
@@ -26,6 +28,7 @@ impl DatasetContent {
         is_verified: false,
         is_appended: false,
         tree: None,
+        is_objects: false,
     };
 
     pub fn of_stream(stream: &Stream, tree: Option<TreeShape>) -> Self {
@@ -35,6 +38,7 @@ impl DatasetContent {
             is_verified: stream.content.verify,
             is_appended: stream.appends(),
             tree,
+            is_objects: false,
         }
     }
 

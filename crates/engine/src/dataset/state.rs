@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::content::DatasetContent;
+use super::objects::ObjectContents;
 use super::tree::TreeState;
 use crate::random::random_u64;
 use crate::region::Region;
@@ -18,16 +19,27 @@ pub struct DatasetState {
     pub tracker: Option<Arc<BlockTracker>>,
     /// For a tree: which of its files exist.
     pub tree: Option<Arc<TreeState>>,
+    /// For a tree of objects: which write each should hold. It takes the place of `tracker`.
+    pub objects: Option<Arc<ObjectContents>>,
 }
 
 impl DatasetState {
+    pub fn is_verified(&self) -> bool {
+        self.tracker.is_some() || self.objects.as_ref().is_some_and(|objects| objects.is_verified)
+    }
+
     /// The state of a dataset that is about to be written for the first time.
     pub fn new(content: &DatasetContent, region: Region) -> Self {
         let salt = random_u64();
         let parameters = VerifyParameters { salt, compress_ratio: content.compress_ratio, region };
+        let has_verified_blocks = content.is_verified && !content.is_objects;
+        let objects = content.tree.as_ref().filter(|_| content.is_objects).map(|shape| {
+            Arc::new(ObjectContents::new(content, shape.entry_count(), region.total_bytes(), salt))
+        });
         DatasetState {
             salt,
-            tracker: content.is_verified.then(|| Arc::new(BlockTracker::unwritten(parameters))),
+            objects,
+            tracker: has_verified_blocks.then(|| Arc::new(BlockTracker::unwritten(parameters))),
             tree: content.tree.clone().map(|shape| Arc::new(TreeState::after_filling(shape))),
         }
     }

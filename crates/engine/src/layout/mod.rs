@@ -3,6 +3,7 @@
 
 mod alignment;
 mod byte_ranges;
+mod object_rules;
 mod planner;
 mod regions;
 mod test_layout;

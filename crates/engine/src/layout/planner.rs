@@ -8,6 +8,7 @@ use iogauge_host::Access;
 
 use super::alignment::{check_alignment, widen_sector_alignment};
 use super::byte_ranges::{ByteRange, HostShare, SharedSpace, separate_range};
+use super::object_rules::check_stream_suits_store;
 use super::regions::{DatasetLayout, lay_out_dataset};
 use super::test_layout::TestLayout;
 use crate::assignment::Assignment;
@@ -142,6 +143,7 @@ impl LayoutPlanner<'_> {
         layout.has_overlapping_datasets |= anchor_parts_of_shared_data(&mut streams);
         for &stream_index in stream_indexes {
             check_tree_is_possible(&streams[stream_index], store)?;
+            check_stream_suits_store(&layout.test, &streams[stream_index], store)?;
             check_alignment(&streams[stream_index], store.target())?;
             if streams[stream_index].io.priority.is_some() {
                 layout.notes.extend(ignored_priority_note(store.target()));
@@ -166,6 +168,7 @@ impl LayoutPlanner<'_> {
                     dataset_key: dataset_key(stream, &dataset),
                     region: dataset.region,
                     access: access_for(stream),
+                    transfer: stream.transfer,
                     may_reopen_files: dataset.content.is_appended
                         || stream.io.on_error == OnError::Retry,
                     pinning: Pinning::default(),

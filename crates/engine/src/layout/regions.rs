@@ -2,7 +2,7 @@
 
 use iogauge_core::Refusal;
 use iogauge_core::text::counted;
-use iogauge_core::units::{grouped, show_bytes};
+use iogauge_core::units::{GIB, grouped, show_bytes};
 use iogauge_core::workload::{FileTree, OpKind, Size, Stream, gcd};
 
 use super::byte_ranges::ByteRange;
@@ -12,6 +12,8 @@ use crate::store::Store;
 
 const MIN_TREE_FILES_PER_WORKER: u64 = 4;
 const MAX_TREE_FILES: u64 = 10_000_000;
+const DEFAULT_OBJECT_COUNT: u64 = 1000;
+const MAX_DEFAULT_OBJECTS_BYTES: u64 = GIB;
 
 #[derive(Debug)]
 pub struct DatasetLayout {
@@ -28,6 +30,9 @@ pub fn lay_out_dataset(
 ) -> Result<DatasetLayout, Refusal> {
     let first_stream = streams[0];
     if let Some(tree) = first_stream.tree() {
+        if store.capabilities().holds_objects {
+            return lay_out_objects(first_stream, tree, range.length_bytes, notes);
+        }
         return lay_out_tree(first_stream, tree, range.length_bytes);
     }
     let region = region_of_whole_blocks(store, streams, range, notes)?;
@@ -40,6 +45,35 @@ pub fn lay_out_dataset(
         ));
     }
     Ok(DatasetLayout { region, content })
+}
+
+/// Objects cost money and are slow to write, so a bucket has a smaller default than a directory.
+fn lay_out_objects(
+    stream: &Stream,
+    tree: &FileTree,
+    mut size_bytes: u64,
+    notes: &mut Vec<String>,
+) -> Result<DatasetLayout, Refusal> {
+    let in_flight_count = u64::from(stream.depth) * u64::from(stream.workers);
+    if stream.working_set.size.is_none() {
+        let mean_bytes = tree.mean_file_bytes().max(1);
+        let default_count = DEFAULT_OBJECT_COUNT.min(MAX_DEFAULT_OBJECTS_BYTES / mean_bytes);
+        let min_count = MIN_TREE_FILES_PER_WORKER * u64::from(stream.workers);
+        size_bytes = default_count.max(2 * in_flight_count).max(min_count) * mean_bytes;
+    }
+    let mut layout = lay_out_tree(stream, tree, size_bytes)?;
+    layout.content.is_objects = true;
+    let object_count = layout.content.tree.as_ref().map_or(0, |shape| shape.file_count);
+    if object_count < in_flight_count {
+        notes.push(format!(
+            "Stream `{}` has only {}, and each takes one operation at a time, so {} cannot be in \
+             flight.",
+            stream.name,
+            counted(object_count, "object"),
+            grouped(in_flight_count)
+        ));
+    }
+    Ok(layout)
 }
 
 /// The tree has about `size_bytes`, unless the stream gives the number of its files.

@@ -27,7 +27,7 @@ impl TestLayout {
         let mut total_bytes: u64 = 0;
         for assignment in &self.assignments {
             let stream = self.stream_of(assignment);
-            let worker_bytes = Buffers::memory_bytes(stream.depth, stream.largest_block_bytes());
+            let worker_bytes = Buffers::memory_bytes(stream.depth, assignment.buffer_bytes(stream));
             total_bytes =
                 total_bytes.saturating_add(worker_bytes.saturating_mul(stream.workers.into()));
         }

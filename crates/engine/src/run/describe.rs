@@ -73,7 +73,11 @@ pub fn describe_fault(storage: &Storage, group: &WorkerGroup) -> Option<String> 
                 Err(error) if op.kind == OpKind::Write && is_zoned(storage, assignment) => {
                     format!("{operation} failed: {error}. {ZONE_RULE}; {ZONE_ADVICE}")
                 }
-                Err(error) => format!("{operation} failed: {error}"),
+                Err(error) => {
+                    let store = storage.store_of(assignment);
+                    let reason = store.describe_failure(assignment, op.offset);
+                    format!("{operation} failed: {}", reason.unwrap_or_else(|| error.to_string()))
+                }
             }
         }
     })
@@ -86,8 +90,11 @@ fn describe_operation(
     file_index: u32,
     offset: u64,
 ) -> String {
-    let file_name = storage.store_of(assignment).file_name(assignment, file_index);
-    if kind == OpKind::Flush {
+    let store = storage.store_of(assignment);
+    let file_name = store.file_name(assignment, file_index);
+    if let Some(object_name) = store.object_name(assignment, offset) {
+        format!("a {} of {object_name}", kind.name())
+    } else if kind == OpKind::Flush {
         format!("a flush of {file_name}")
     } else if assignment.is_tree() {
         // In a tree, the offset of an operation is the index of its entry.

@@ -13,6 +13,7 @@ const FLUSH_TIMEOUT_NS: u64 = 300 * NS_PER_S;
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Progress {
     completed_ops: u64,
+    transfer_steps: u64,
     in_flight_ops: usize,
 }
 
@@ -36,6 +37,7 @@ impl HangDetector {
     pub fn has_timed_out(&mut self, group: &WorkerGroup, now_ns: u64) -> bool {
         let progress = Progress {
             completed_ops: group.completed_ops(|_| true),
+            transfer_steps: group.all_stats().map(|stats| stats.transfer_steps.get()).sum(),
             in_flight_ops: group.all_stats().map(|stats| stats.in_flight().count()).sum(),
         };
         if progress != self.last_progress {

@@ -18,7 +18,7 @@ const FLUSH_TIME_AFTER_CANCEL: Duration = Duration::from_secs(1);
 /// One assignment for each verified dataset. It has write access if any stream writes the dataset.
 pub fn verified_datasets(assignments: &[Assignment]) -> Vec<Assignment> {
     let mut datasets: Vec<Assignment> = Vec::new();
-    for assignment in assignments.iter().filter(|assignment| assignment.state.tracker.is_some()) {
+    for assignment in assignments.iter().filter(|assignment| assignment.state.is_verified()) {
         match datasets.iter_mut().find(|dataset| dataset.state.salt == assignment.state.salt) {
             Some(dataset) => dataset.access.write |= assignment.access.write,
             None => datasets.push(assignment.clone()),
@@ -135,8 +135,12 @@ pub fn read_back(
 
 /// Adds to `integrity` what verification has counted and found in a dataset since the last call.
 pub fn collect_findings(storage: &Storage, dataset: &Assignment, integrity: &mut Integrity) {
+    let store = storage.store_of(dataset);
+    if let Some(objects) = &dataset.state.objects {
+        let name_of = |entry_index| store.object_name(dataset, entry_index).unwrap_or_default();
+        objects.move_findings_to(integrity, name_of);
+    }
     if let Some(tracker) = &dataset.state.tracker {
-        let store = storage.store_of(dataset);
         tracker.move_findings_to(integrity, |file_index| store.file_name(dataset, file_index));
     }
 }

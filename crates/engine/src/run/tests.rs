@@ -40,6 +40,7 @@ impl Store for PanickingStore {
         Capabilities {
             stores_data: true,
             is_one_byte_range: true,
+            holds_objects: false,
             serializes_trims: false,
             io_method: IoMethod::SystemCalls,
             replaces_targets_for: None,

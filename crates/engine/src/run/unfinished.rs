@@ -45,7 +45,12 @@ pub fn finished_late(
         let max_ns = late.of(kind).latency.max_ns();
         max_ns.is_some_and(|max_ns| max_ns >= MIN_PAUSE_NS || max_ns > longest_latency_ns(kind))
     });
-    let mut tally = Tally { errors: late.errors, pauses: late.pauses, ..Tally::default() };
+    let mut tally = Tally {
+        errors: late.errors,
+        pauses: late.pauses,
+        requests: late.requests,
+        ..Tally::default()
+    };
     for (kind, late_counts) in late.kinds {
         let counts = tally.counts_mut(kind);
         if is_any_slow {
@@ -53,6 +58,7 @@ pub fn finished_late(
         }
         if is_any_slow || stream.is_paced() {
             counts.latency = late_counts.latency;
+            counts.first_byte = late_counts.first_byte;
         } else {
             counts.in_flight_at_end = late_counts.latency;
         }

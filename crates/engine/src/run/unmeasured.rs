@@ -90,8 +90,9 @@ impl UnmeasuredTask<'_> {
 pub fn flush(
     context: &mut RunContext<'_>,
     description: &str,
-    assignments: Vec<Assignment>,
+    mut assignments: Vec<Assignment>,
 ) -> Result<(), TaskError> {
+    assignments.retain(|assignment| !assignment.capabilities.holds_objects);
     UnmeasuredTask { description, scan: ScanKind::Flush, assignments, budget: None }
         .run(context)?;
     Ok(())

@@ -19,6 +19,9 @@ pub fn datasets_to_create(storage: &Storage, layouts: &[TestLayout]) -> Vec<Assi
         }
         let dataset = datasets.entry(assignment.dataset_id()).or_insert_with(|| assignment.clone());
         dataset.access.direct |= assignment.access.direct;
+        // The store must know of the smallest parts, to find every upload that may be unfinished.
+        let part_sizes = dataset.transfer.part_bytes.into_iter();
+        dataset.transfer.part_bytes = part_sizes.chain(assignment.transfer.part_bytes).min();
         if let Some(shape) = &assignment.content.tree {
             dataset.region.file_bytes = shape.max_space_bytes();
         } else if !assignment.content.is_verified {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use iogauge_core::bucket_access::BucketAccess;
 use iogauge_host::Consent;
 
 use crate::layout::HostShare;
@@ -15,6 +16,7 @@ pub struct StorageOptions {
     pub consent: Consent,
     /// Whether to reuse the files that an earlier command kept, and to keep them again.
     pub keep: bool,
+    pub bucket_access: BucketAccess,
     /// With this, a directory's test files always go in a subdirectory of the same name, so that
     /// they replace any that the same command had to leave behind.
     pub work_directory_id: Option<String>,

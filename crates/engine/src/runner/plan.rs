@@ -27,6 +27,7 @@ impl StreamRunner {
             bindings: &self.options.bindings,
             consent: &self.options.consent,
             keep: self.options.keep,
+            bucket_access: &self.options.bucket_access,
             work_directory_id: self.options.work_directory_id.as_deref(),
         };
         let chosen = choose_stores(&request, &self.tests)?;
@@ -59,7 +60,8 @@ impl StreamRunner {
 
     /// Keeps the working sets to half of the free space, or to the size of one that exists already.
     fn shrink_to_free_space(&mut self) {
-        let allowed_sizes = self.storage.stores.iter().filter_map(|store| {
+        let stores = self.storage.stores.iter().filter(|it| !it.capabilities().holds_objects);
+        let allowed_sizes = stores.filter_map(|store| {
             let existing_bytes = store.datasets()?.largest_dataset_bytes();
             Some((store.target().size_bytes / 2).max(existing_bytes))
         });
@@ -93,15 +95,19 @@ impl StreamRunner {
     pub(super) fn describe_plan(&self) -> Result<Plan, Refusal> {
         let layouts = self.lay_out_all_tests()?;
         let mut targets: Vec<PlannedTarget> = Vec::new();
-        for store in &self.storage.stores {
+        let datasets = datasets_to_create(&self.storage, &layouts);
+        for (store_index, store) in self.storage.stores.iter().enumerate() {
+            let datasets_of_store: Vec<&Assignment> =
+                datasets.iter().filter(|dataset| dataset.store_index == store_index).collect();
             targets.push(PlannedTarget {
                 target: store.target().clone(),
                 overwrites: store.overwrites_existing_data(),
                 files: 0,
                 file_bytes: 0,
+                requests: store.plan_requests(store_index, &datasets_of_store, &layouts),
             });
         }
-        for dataset in datasets_to_create(&self.storage, &layouts) {
+        for dataset in &datasets {
             let target = &mut targets[dataset.store_index];
             target.files += dataset.max_file_count();
             target.file_bytes = target.file_bytes.saturating_add(dataset.region.space_bytes());

@@ -83,7 +83,7 @@ impl StreamRunner {
         if !self.storage.is_ready(dataset) {
             return None;
         }
-        let mut state = DatasetState { salt, tracker: None, tree: None };
+        let mut state = DatasetState { salt, ..DatasetState::default() };
         if dataset.content.is_verified {
             let saved = self.state_folder.as_ref()?.load(salt).ok()?;
             let parameters = saved.header.parameters;

@@ -44,6 +44,9 @@ impl StreamRunner {
         for tracker in layout.assignments.iter().filter_map(|it| it.state.tracker.as_ref()) {
             tracker.forget_unread_writes();
         }
+        for objects in layout.assignments.iter().filter_map(|it| it.state.objects.as_ref()) {
+            objects.forget_unread_writes();
+        }
 
         let recording = self.start_recording(&layout)?;
         let monitor = recording.monitor();

@@ -17,7 +17,8 @@ use crate::storage::Storage;
 
 /// Returns a note for each thin pool that the plan takes space from.
 pub fn check_space(storage: &Storage, layouts: &[TestLayout]) -> Result<Vec<String>, Refusal> {
-    let datasets = datasets_to_create(storage, layouts);
+    let mut datasets = datasets_to_create(storage, layouts);
+    datasets.retain(|dataset| !dataset.capabilities.holds_objects);
     let missing_datasets: Vec<&Assignment> =
         datasets.iter().filter(|dataset| !storage.is_ready(dataset)).collect();
     let notes =

@@ -32,7 +32,8 @@ pub struct StreamRunner {
     pub(super) state_folder: Option<StateFolder>,
     /// The warnings about the record that the user has been given.
     pub(super) record_warnings: Vec<String>,
-    /// Whether the last run trimmed or truncated files, so that they must be written again.
+    /// Whether the last run trimmed or truncated files, so that they must be written again. A run
+    /// on a bucket may also have left objects in an unknown state.
     pub(super) must_prepare_again: bool,
     pub(super) health: StoreHealth,
 }

@@ -42,7 +42,8 @@ impl Runner for StreamRunner {
             self.prepare_datasets(sink, cancel)?;
         }
         self.must_prepare_again =
-            test.streams().iter().any(|stream| stream.trims() || stream.appends());
+            test.streams().iter().any(|stream| stream.trims() || stream.appends())
+                || self.storage.stores.iter().any(|store| store.capabilities().holds_objects);
         self.run_test(test, seed, sink, cancel)
     }
 

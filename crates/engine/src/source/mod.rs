@@ -21,5 +21,5 @@ pub use pattern::Pattern;
 pub use scan::{Scan, ScanKind};
 pub use shaped_pattern::ShapedPattern;
 pub use shuffle::BlockShuffle;
-pub use tree::{TreeFiller, TreeOps};
+pub use tree::{TreeOps, TreeScan};
 pub use worker_part::WorkerPart;

@@ -9,10 +9,11 @@ use super::gate::Gate;
 use super::pattern::Pattern;
 use super::scan::Scan;
 use super::shaped_pattern::ShapedPattern;
-use super::tree::{TreeFiller, TreeOps};
+use super::tree::{TreeOps, TreeScan};
 use crate::assignment::Assignment;
 use crate::backend::{Buffers, Slot};
 use crate::data_thread::DataThread;
+use crate::dataset::ObjectContents;
 use crate::op::Op;
 use crate::payload::PayloadGenerator;
 use crate::schedule::Schedule;
@@ -40,8 +41,8 @@ pub enum OpGenerator {
     Scan(Scan),
     /// A stream's mix of operations on whole files, without end.
     Tree(TreeOps),
-    /// Creates each file of a new tree.
-    TreeFiller(TreeFiller),
+    /// Creates each file of a new tree, or reads its objects back.
+    TreeScan(TreeScan),
     Trace(TraceReader<Op>),
 }
 
@@ -61,6 +62,7 @@ pub struct OpSource {
     payload: PayloadGenerator,
     /// This is set for verified data.
     tracker: Option<Arc<BlockTracker>>,
+    objects: Option<Arc<ObjectContents>>,
     /// Whether a write is durable as soon as it completes.
     is_write_through: bool,
     data_thread: Option<DataThread>,
@@ -84,6 +86,7 @@ impl OpSource {
             generator,
             payload,
             tracker,
+            objects: state.objects.clone(),
             is_write_through,
             data_thread: None,
             postponed_op: None,
@@ -191,7 +194,7 @@ impl OpSource {
             }
             OpGenerator::Scan(scan) => (scan.next(self.tracker.as_deref()), NextOp::Finished),
             OpGenerator::Tree(tree) => (tree.next(), NextOp::Blocked),
-            OpGenerator::TreeFiller(filler) => (filler.next(), NextOp::Finished),
+            OpGenerator::TreeScan(scan) => (scan.next(), NextOp::Finished),
             OpGenerator::Trace(reader) => {
                 let traced_op = reader.take();
                 (traced_op, if reader.has_ended() { NextOp::Finished } else { NextOp::Blocked })
@@ -279,6 +282,9 @@ impl OpSource {
     pub fn note_outage(&self) {
         if let Some(tracker) = &self.tracker {
             tracker.note_outage();
+        }
+        if let Some(objects) = &self.objects {
+            objects.note_outage();
         }
     }
 }

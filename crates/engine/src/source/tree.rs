@@ -10,26 +10,37 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::picker::IndexPicker;
-use crate::dataset::{TreeEntry, TreeShape, TreeState};
+use crate::dataset::{ObjectContents, TreeEntry, TreeShape, TreeState};
 use crate::op::{Op, TreeFileName};
 
-/// Creates each file of a new tree, in order.
+/// One operation on each of some files of a tree, in order.
 #[derive(Debug)]
-pub struct TreeFiller {
+pub struct TreeScan {
     shape: TreeShape,
     remaining_entries: Range<u64>,
+    /// With this, the objects whose latest write is unread are read. Otherwise the files of a new
+    /// tree are created.
+    objects_to_read_back: Option<Arc<ObjectContents>>,
 }
 
-impl TreeFiller {
-    pub fn new(shape: TreeShape) -> Self {
-        TreeFiller { remaining_entries: 0..shape.entry_count(), shape }
+impl TreeScan {
+    pub fn filling(shape: TreeShape) -> Self {
+        TreeScan { remaining_entries: 0..shape.entry_count(), shape, objects_to_read_back: None }
     }
 
-    /// Returns `None` when all files have been created.
+    pub fn reading_back(shape: TreeShape, objects: Arc<ObjectContents>) -> Self {
+        TreeScan { objects_to_read_back: Some(objects), ..TreeScan::filling(shape) }
+    }
+
+    /// Returns `None` at the end of the tree.
     pub fn next(&mut self) -> Option<Op> {
-        let entry_index = self.remaining_entries.find(|&index| !self.shape.starts_empty(index))?;
+        let entries = &mut self.remaining_entries;
+        let (kind, entry_index) = match &self.objects_to_read_back {
+            Some(objects) => (OpKind::Read, entries.find(|&it| objects.has_unread_write(it))?),
+            None => (OpKind::Create, entries.find(|&it| !self.shape.starts_empty(it))?),
+        };
         let bytes = self.shape.file_bytes(entry_index) as u32;
-        Some(Op::on_tree_file(OpKind::Create, entry_index, TreeFileName::Original, bytes))
+        Some(Op::on_tree_file(kind, entry_index, TreeFileName::Original, bytes))
     }
 }
 
@@ -38,6 +49,8 @@ impl TreeFiller {
 pub struct TreeOps {
     tree: Arc<TreeState>,
     mix: Vec<MixEntry>,
+    /// A read fetches only one range of this size.
+    range_bytes: Option<u64>,
     /// The entries of this worker.
     entries: Range<u64>,
     /// How many of those are empty, with no operation in flight.
@@ -62,6 +75,7 @@ impl TreeOps {
         TreeOps {
             tree,
             mix: stream.mix.clone(),
+            range_bytes: stream.transfer.range_bytes,
             entries,
             idle_empty_count: empty_count,
             idle_file_count: entry_count - empty_count,
@@ -140,8 +154,15 @@ impl TreeOps {
             self.idle_file_count -= 1;
         }
         let has_data = kind.moves_data() || kind.carries_data();
-        let bytes = if has_data { self.tree.shape.file_bytes(entry_index) as u32 } else { 0 };
-        Op::on_tree_file(kind, entry_index, name, bytes)
+        let bytes = if has_data { self.tree.shape.file_bytes(entry_index) } else { 0 };
+        match self.range_bytes {
+            Some(range_bytes) if kind == OpKind::Read && range_bytes < bytes => {
+                let range_index = self.rng.random_range(0..bytes / range_bytes) as u32;
+                Op::on_tree_file(kind, entry_index, name, range_bytes as u32)
+                    .with_tree_file_range(range_index)
+            }
+            _ => Op::on_tree_file(kind, entry_index, name, bytes as u32),
+        }
     }
 
     pub fn handle_success(&mut self, op: &Op) {

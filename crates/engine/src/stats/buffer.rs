@@ -1,9 +1,11 @@
 //! The counts that a worker gathers between two samples.
 
+use iogauge_core::schema::v1::bucket::RequestCounts;
 use iogauge_core::schema::v1::evidence::{Counts, Pause, Tally};
 use iogauge_core::workload::OpKind;
 
 use super::flat_histogram::FlatHistogram;
+use super::worker_stats::StatsSpec;
 
 /// Further pauses are dropped, so that the worker never allocates. A pause lasts at least half a
 /// second, and the buffer is emptied every second.
@@ -47,11 +49,15 @@ pub struct StatsBuffer {
     pub synchronous_ops: u64,
     pub errors: u64,
     pauses: Vec<Pause>,
+    pub requests: RequestCounts,
+    /// The times from when a read of an object was due to the first byte of its data.
+    pub first_byte: FlatHistogram,
 }
 
 impl StatsBuffer {
     /// Only the given kinds of operation get histograms.
-    pub(super) fn new(measured_kinds: &[OpKind], is_paced: bool) -> Self {
+    pub(super) fn new(spec: &StatsSpec) -> Self {
+        let StatsSpec { ref measured_kinds, is_paced, times_first_bytes, .. } = *spec;
         let kinds = std::array::from_fn(|kind_index| {
             let is_measured = measured_kinds.iter().any(|kind| kind.index() == kind_index);
             KindStats {
@@ -68,6 +74,8 @@ impl StatsBuffer {
             synchronous_ops: 0,
             errors: 0,
             pauses: Vec::with_capacity(MAX_PAUSES),
+            requests: RequestCounts::default(),
+            first_byte: FlatHistogram::enabled_if(times_first_bytes),
         }
     }
 
@@ -99,6 +107,7 @@ impl StatsBuffer {
             errors: std::mem::take(&mut self.errors),
             // Draining keeps the capacity, so the worker does not have to allocate again.
             pauses: self.pauses.drain(..).collect(),
+            requests: std::mem::take(&mut self.requests),
             ..Tally::default()
         };
         for kind in OpKind::ALL {
@@ -106,6 +115,10 @@ impl StatsBuffer {
             if counts.ops > 0 {
                 *tally.counts_mut(kind) = counts;
             }
+        }
+        let first_byte = self.first_byte.take();
+        if !first_byte.is_empty() {
+            tally.counts_mut(OpKind::Read).first_byte = first_byte;
         }
         tally
     }

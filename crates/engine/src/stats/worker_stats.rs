@@ -50,12 +50,13 @@ impl SharedNumber {
 }
 
 /// What a worker's statistics need room for.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct StatsSpec {
     pub depth: u32,
     /// The kinds of operation whose times are recorded.
     pub measured_kinds: Vec<OpKind>,
     pub is_paced: bool,
+    pub times_first_bytes: bool,
 }
 
 impl StatsSpec {
@@ -100,6 +101,8 @@ pub struct WorkerStats {
     pub in_flight_cells: Box<[InFlightCell]>,
     completed_ops_by_kind: [SharedNumber; OpKind::COUNT],
     pub completed_bytes: SharedNumber,
+    /// This goes up while a long transfer moves on, although nothing completes.
+    pub transfer_steps: SharedNumber,
     /// When the oldest operation that is not yet issued is due.
     pub next_due_ns: SharedNumber,
     /// For a worker that follows others: how many operations are due and not yet issued.
@@ -123,7 +126,7 @@ unsafe impl Sync for WorkerStats {}
 
 impl WorkerStats {
     pub fn create(spec: &StatsSpec) -> (StatsWriter, StatsReader) {
-        let new_buffer = || UnsafeCell::new(StatsBuffer::new(&spec.measured_kinds, spec.is_paced));
+        let new_buffer = || UnsafeCell::new(StatsBuffer::new(spec));
         let stats = Arc::new(WorkerStats {
             write_state: AtomicU64::new(0),
             writes_ended: AtomicU64::new(0),
@@ -131,6 +134,7 @@ impl WorkerStats {
             in_flight_cells: (0..spec.depth).map(|_| InFlightCell::default()).collect(),
             completed_ops_by_kind: Default::default(),
             completed_bytes: SharedNumber::new(0),
+            transfer_steps: SharedNumber::new(0),
             next_due_ns: SharedNumber::new(NEVER),
             backlog_ops: SharedNumber::new(0),
             waiting_since_ns: SharedNumber::new(NEVER),
@@ -282,7 +286,8 @@ mod tests {
     use super::*;
 
     fn stats_for_reads() -> (StatsWriter, StatsReader) {
-        let spec = StatsSpec { depth: 1, measured_kinds: vec![OpKind::Read], is_paced: false };
+        let spec =
+            StatsSpec { depth: 1, measured_kinds: vec![OpKind::Read], ..StatsSpec::default() };
         WorkerStats::create(&spec)
     }
 

@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use iogauge_core::Refusal;
+use iogauge_core::bucket_access::{BucketAccess, is_bucket_url};
 use iogauge_core::schema::v1::environment::{Backing, TargetKind};
 use iogauge_core::workload::Test;
 use iogauge_host::prelude::*;
 use iogauge_host::{Consent, InspectedTarget};
+use iogauge_s3::BucketUrl;
 
 use super::directory::DirectoryStore;
 use super::file::FileStore;
 use super::interface::Store;
 use super::null;
+use super::s3::BucketStore;
 
 /// What the user has said about the targets.
 #[derive(Debug)]
@@ -21,6 +24,7 @@ pub struct TargetRequest<'a> {
     pub bindings: &'a [(String, PathBuf)],
     pub consent: &'a Consent,
     pub keep: bool,
+    pub bucket_access: &'a BucketAccess,
     pub work_directory_id: Option<&'a str>,
 }
 
@@ -35,14 +39,19 @@ pub struct ChosenStores {
 
 /// Inspects the targets, and changes nothing on them.
 pub fn choose_stores(request: &TargetRequest<'_>, tests: &[Test]) -> Result<ChosenStores, Refusal> {
-    let targets = inspect_targets(request, tests)?;
+    let targets = find_targets(request, tests)?;
     check_overwrite_paths(request.consent, &targets)?;
 
     let mut chosen = ChosenStores::default();
+    if let Some(flag) = request.bucket_access.first_flag()
+        && !targets.iter().any(|target| matches!(target, FoundTarget::Bucket { .. }))
+    {
+        chosen.notes.push(format!("{flag} has no effect on a target that is not s3://."));
+    }
     if tests.iter().any(null::uses_named_targets) {
         chosen.default_store_count = request.targets.len();
         for target in targets {
-            chosen.stores.push(store_for(target, request, &mut chosen.notes));
+            chosen.stores.push(store_for(target, request, &mut chosen.notes)?);
         }
     } else if !targets.is_empty() {
         chosen.notes.push(null::UNUSED_TARGETS_NOTE.to_owned());
@@ -54,6 +63,24 @@ pub fn choose_stores(request: &TargetRequest<'_>, tests: &[Test]) -> Result<Chos
 }
 
 fn store_for(
+    target: FoundTarget,
+    request: &TargetRequest<'_>,
+    notes: &mut Vec<String>,
+) -> Result<Box<dyn Store>, Refusal> {
+    match target {
+        FoundTarget::Local(target) => Ok(local_store_for(*target, request, notes)),
+        FoundTarget::Bucket { url, .. } if request.keep => Err(Refusal::new(
+            format!("--keep cannot keep objects, and {url} is a bucket"),
+            "leave --keep out; the tests of one workload or sweep share their objects anyway",
+        )),
+        FoundTarget::Bucket { url, roles } => {
+            let TargetRequest { bucket_access, work_directory_id, .. } = *request;
+            Ok(Box::new(BucketStore::new(url, roles, bucket_access, work_directory_id, notes)?))
+        }
+    }
+}
+
+fn local_store_for(
     target: InspectedTarget,
     request: &TargetRequest<'_>,
     notes: &mut Vec<String>,
@@ -74,18 +101,57 @@ fn store_for(
     }
 }
 
+/// A target that has been recognised, and has no store yet.
+enum FoundTarget {
+    Local(Box<InspectedTarget>),
+    Bucket { url: BucketUrl, roles: Vec<String> },
+}
+
+impl FoundTarget {
+    fn find(system: &System, path: &Path) -> Result<FoundTarget, Refusal> {
+        Ok(if is_bucket_url(path) {
+            FoundTarget::Bucket { url: BucketUrl::parse(path)?, roles: Vec::new() }
+        } else {
+            FoundTarget::Local(Box::new(system.inspect(path)?))
+        })
+    }
+
+    fn is_same_as(&self, other: &FoundTarget) -> bool {
+        match (self, other) {
+            (FoundTarget::Local(first), FoundTarget::Local(second)) => {
+                first.identity == second.identity
+            }
+            (FoundTarget::Bucket { url, .. }, FoundTarget::Bucket { url: other_url, .. }) => {
+                url == other_url
+            }
+            _ => false,
+        }
+    }
+
+    fn name(&self) -> String {
+        match self {
+            FoundTarget::Local(target) => target.description.path.clone(),
+            FoundTarget::Bucket { url, .. } => url.to_string(),
+        }
+    }
+
+    fn add_role(&mut self, role: &str) {
+        match self {
+            FoundTarget::Local(target) => target.description.roles.push(role.to_owned()),
+            FoundTarget::Bucket { roles, .. } => roles.push(role.to_owned()),
+        }
+    }
+}
+
 /// The plain targets come first, and then those that are only bound to a role.
-fn inspect_targets(
-    request: &TargetRequest<'_>,
-    tests: &[Test],
-) -> Result<Vec<InspectedTarget>, Refusal> {
+fn find_targets(request: &TargetRequest<'_>, tests: &[Test]) -> Result<Vec<FoundTarget>, Refusal> {
     let system = System::live();
-    let mut targets: Vec<InspectedTarget> = Vec::new();
+    let mut targets: Vec<FoundTarget> = Vec::new();
     for path in request.targets {
-        let target = system.inspect(path)?;
-        if targets.iter().any(|other| other.identity == target.identity) {
+        let target = FoundTarget::find(&system, path)?;
+        if targets.iter().any(|other| other.is_same_as(&target)) {
             return Err(Refusal::new(
-                format!("{} is named twice", target.description.path),
+                format!("{} is named twice", target.name()),
                 "name it once; to put more load on it, raise `workers` or `depth`",
             ));
         }
@@ -93,11 +159,11 @@ fn inspect_targets(
     }
     for (role, path) in request.bindings {
         check_role_exists(role, tests)?;
-        let mut target = system.inspect(path)?;
-        match targets.iter_mut().find(|other| other.identity == target.identity) {
-            Some(same_target) => same_target.description.roles.push(role.clone()),
+        let mut target = FoundTarget::find(&system, path)?;
+        match targets.iter_mut().find(|other| other.is_same_as(&target)) {
+            Some(same_target) => same_target.add_role(role),
             None => {
-                target.description.roles.push(role.clone());
+                target.add_role(role);
                 targets.push(target);
             }
         }
@@ -123,10 +189,12 @@ fn check_role_exists(role: &str, tests: &[Test]) -> Result<(), Refusal> {
 }
 
 /// An `--overwrite` that names no target is probably a typing mistake, so it is not ignored.
-fn check_overwrite_paths(consent: &Consent, targets: &[InspectedTarget]) -> Result<(), Refusal> {
+fn check_overwrite_paths(consent: &Consent, targets: &[FoundTarget]) -> Result<(), Refusal> {
     let is_target = |path: &Path| {
-        System::identity_at(path)
-            .is_ok_and(|identity| targets.iter().any(|target| target.identity == identity))
+        let identity = System::identity_at(path).ok();
+        targets.iter().any(|target| {
+            matches!(target, FoundTarget::Local(local) if Some(&local.identity) == identity.as_ref())
+        })
     };
     match consent.overwrite.iter().find(|path| !is_target(path)) {
         None => Ok(()),

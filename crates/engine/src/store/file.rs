@@ -47,6 +47,7 @@ impl Store for FileStore {
         Capabilities {
             stores_data: true,
             is_one_byte_range: true,
+            holds_objects: false,
             serializes_trims: System::TRIMS_ONE_AT_A_TIME,
             io_method: IoMethod::of_local_target(self.target()),
             replaces_targets_for: None,

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use iogauge_core::runner::{Cancel, Sink};
+use iogauge_core::schema::v1::bucket::RequestPlan;
 use iogauge_core::schema::v1::environment::Target;
 use iogauge_core::schema::v1::evidence::DeviceCounts;
 use iogauge_core::workload::FlushKind;
@@ -14,6 +15,7 @@ use iogauge_host::{Access, Permission};
 use crate::assignment::Assignment;
 use crate::capabilities::Capabilities;
 use crate::dataset::TreeState;
+use crate::layout::TestLayout;
 use crate::worker::BackendFactory;
 
 /// One target of a run. The runner calls the methods roughly in the order in which they stand here.
@@ -32,6 +34,17 @@ pub trait Store: std::fmt::Debug {
     /// Whether `authorize` has allowed the run to overwrite data that iogauge did not make.
     fn overwrites_existing_data(&self) -> bool {
         false
+    }
+
+    /// The requests that the command would make, if the store is one that may bill them. `datasets`
+    /// are those that it has to create.
+    fn plan_requests(
+        &self,
+        _store_index: usize,
+        _datasets: &[&Assignment],
+        _layouts: &[TestLayout],
+    ) -> Option<RequestPlan> {
+        None
     }
 
     /// This is `Some` for a store in which each dataset has to be created before it can be used.
@@ -71,6 +84,16 @@ pub trait Store: std::fmt::Debug {
     /// The name by which messages refer to one file of a working set.
     fn file_name(&self, _assignment: &Assignment, _file_index: u32) -> String {
         self.target().path.clone()
+    }
+
+    /// The name by which messages refer to an entry of a tree, if that is an object.
+    fn object_name(&self, _assignment: &Assignment, _entry_index: u64) -> Option<String> {
+        None
+    }
+
+    /// Why an operation on an entry of a tree failed, if the store knows more than its `OpError`.
+    fn describe_failure(&self, _assignment: &Assignment, _entry_index: u64) -> Option<String> {
+        None
     }
 
     /// The name by which results refer to a flush, such as `fdatasync`.

@@ -8,6 +8,7 @@ pub mod file;
 mod interface;
 mod local_files;
 pub mod null;
+pub mod s3;
 #[cfg(feature = "sim")]
 pub mod simulated;
 

@@ -57,6 +57,7 @@ impl Store for NullStore {
         Capabilities {
             stores_data: false,
             is_one_byte_range: false,
+            holds_objects: false,
             serializes_trims: false,
             io_method: IoMethod::OwnBackend { name: "null" },
             replaces_targets_for: Some(EngineKind::Null),

@@ -4,7 +4,7 @@ use iogauge_core::schema::v1::evidence::Pause;
 use iogauge_core::workload::OpKind;
 
 use super::state::{TimedOp, WorkerState};
-use crate::backend::{Backend, Completion, Slot};
+use crate::backend::{Backend, Completion, RequestReport, Slot};
 use crate::clock::{MIN_PAUSE_NS, NEVER};
 use crate::stats::StatsBuffer;
 
@@ -26,6 +26,25 @@ impl<B: Backend> WorkerState<B> {
                 let buffer = self.backend.buffers().get(slot, timed_op.op.bytes);
                 self.source.handle_success(&timed_op.op, buffer);
             }
+        }
+    }
+
+    pub fn count_requests(
+        &mut self,
+        report: &RequestReport,
+        completions: &[Completion],
+        buffer: &mut StatsBuffer,
+    ) {
+        buffer.requests.merge(&report.counts);
+        for Completion { slot, .. } in completions {
+            if let Some(first_byte_ns) = self.backend.first_byte_ns(slot) {
+                let due_ns = self.timed_ops[slot.index()].due_ns;
+                buffer.first_byte.record(first_byte_ns.saturating_sub(due_ns), 1);
+            }
+        }
+        if report.has_progressed {
+            self.stats.transfer_steps.add(1);
+            self.end_pause(buffer);
         }
     }
 

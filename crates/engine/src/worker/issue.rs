@@ -71,7 +71,7 @@ impl<B: Backend> WorkerState<B> {
                     break;
                 }
             }
-            if timed_op.op.kind.carries_data() {
+            if timed_op.op.kind.carries_data() && !self.backend.makes_own_data() {
                 data_bytes += timed_op.op.bytes;
                 self.source.fill_buffer(&timed_op.op, slot, self.backend.buffers());
                 if self.appends && timed_op.op.offset == 0 {

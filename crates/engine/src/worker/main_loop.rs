@@ -146,6 +146,10 @@ impl<B: Backend> Worker<B> {
             return;
         }
         self.state.read_clock();
+        if let Some(report) = self.state.backend.take_request_report() {
+            let Worker { state, stats_writer, completions, .. } = self;
+            stats_writer.write(|buffer| state.count_requests(&report, completions, buffer));
+        }
         if self.completions.is_empty() {
             self.count_idle_turn(wait, wait_start_ns);
         } else {

@@ -1,7 +1,8 @@
 //! The worker: the one loop that issues operations and counts their completions.
 //!
 //! It reads the clock once for each batch that it submits and once for each batch that it reaps.
-//! It never allocates, locks or logs, except to reopen a file or to record damaged data.
+//! It never allocates, locks or logs, except to reopen a file or to record damaged data. The
+//! backend for a bucket is an exception, as any HTTP client allocates.
 
 mod count;
 mod factory;

@@ -84,6 +84,7 @@ impl IoFigures {
     pub fn to_stats(&self) -> Stats {
         let latency_ns = if self.ops > 0 { self.latency_ns() } else { Distribution::default() };
         Stats {
+            first_byte_ns: None,
             ops: self.ops,
             bytes: self.bytes,
             iops: self.iops,

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use iogauge_core::Refusal;
+use iogauge_core::bucket_access::is_bucket_url;
 use iogauge_core::schema::v1::environment::{Device, DeviceState, Target};
 
 use super::files::FileIdentity;
@@ -70,6 +71,13 @@ pub struct TemperatureSensor {
 
 /// The refusal for a target that the system cannot find or examine.
 pub(crate) fn unreachable_target(named_path: &Path, error: &io::Error) -> Refusal {
+    if is_bucket_url(named_path) {
+        return Refusal::new(
+            "this needs a directory, file or device, and an s3:// target is a bucket",
+            "on a bucket, use `quick`, `watch` without --passive, or `run`, `sweep` and `capacity` \
+             with a `tree`; `run --verify` checks the objects before it removes them",
+        );
+    }
     let path = named_path.display();
     match error.kind() {
         io::ErrorKind::NotFound => Refusal::new(

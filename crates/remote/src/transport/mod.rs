@@ -31,4 +31,9 @@ pub trait Transport: std::fmt::Debug {
     fn notes(&self, _agents: &[&ConnectedAgent]) -> Vec<String> {
         Vec::new()
     }
+
+    /// Whether a target that was given for one host alone is a bucket.
+    fn names_bucket(&self) -> bool {
+        false
+    }
 }

@@ -7,6 +7,7 @@ use std::process::{Child, Command};
 use std::sync::LazyLock;
 
 use iogauge_core::Refusal;
+use iogauge_core::bucket_access::is_bucket_url;
 use iogauge_core::runner::Cancel;
 
 use super::Transport;
@@ -50,6 +51,10 @@ struct Login {
 }
 
 impl Transport for SshTransport {
+    fn names_bucket(&self) -> bool {
+        self.hosts.iter().flat_map(|host| &host.targets).any(|path| is_bucket_url(path))
+    }
+
     fn start_agents(&self, _cancel: &Cancel) -> Result<AgentPool, Refusal> {
         self.check_host_names()?;
         let (mut pool, registrar) = AgentPool::new();

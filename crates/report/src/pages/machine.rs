@@ -21,6 +21,7 @@ pub fn describe_target(target: &Target) -> String {
         TargetKind::Directory => format!("directory, {storage}, {size} free"),
         TargetKind::File => format!("file of {size}, {storage}"),
         TargetKind::Device => format!("{storage}, {size}"),
+        TargetKind::Bucket => optional_text(target.bucket.as_deref(), super::bucket::describe),
     };
     if target.roles.is_empty() {
         format!("{} ({details})", target.path)

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use iogauge_core::runner::{Plan, PlannedTarget};
+use iogauge_core::schema::v1::bucket::PlannedRequests;
 use iogauge_core::schema::v1::environment::TargetKind;
-use iogauge_core::text::{counted, printable};
+use iogauge_core::text::{counted, listed, printable};
 use iogauge_core::units::{TimeRange, grouped, show_bytes, show_time_range};
 use iogauge_core::workload::Test;
 use iogauge_study::PlanDocument;
@@ -66,6 +67,7 @@ fn write_target(page: &mut Page, planned: &PlannedTarget) {
     let target = describe_target(&planned.target);
     match planned.target.kind {
         TargetKind::None => {}
+        TargetKind::Bucket => write_bucket(page, planned, &target),
         TargetKind::Directory => {
             page.fact("Target", &format!("{target}; {}", describe_new_files(planned)));
         }
@@ -76,6 +78,47 @@ fn write_target(page: &mut Page, planned: &PlannedTarget) {
             page.fact("Target", &format!("{target}; is only read"));
         }
     }
+}
+
+fn write_bucket(page: &mut Page, planned: &PlannedTarget, target: &str) {
+    let objects = counted(planned.files, "object");
+    let size = show_bytes(planned.file_bytes);
+    page.fact("Target", &format!("{target}; gets a new prefix with up to {objects}, or {size}"));
+    let Some(requests) = &planned.requests else { return };
+    page.fact("Preparation", &describe_requests(&requests.preparation));
+    if requests.load.request_count() > 0 {
+        page.fact("Runs", &describe_requests(&requests.load));
+    }
+    page.fact("Clean-up", &describe_requests(&requests.clean_up));
+    let total = describe_requests(&requests.total());
+    let unknown = if requests.is_search {
+        "the runs of the search, whose rates depend on the speed of the store".to_owned()
+    } else if !requests.unknown_streams.is_empty() {
+        format!(
+            "the load of {}, which depends on the speed of the store; a `rate` or a number of \
+             `operations` without a warm-up would fix it",
+            listed(&requests.unknown_streams)
+        )
+    } else {
+        page.fact("Requests", &format!("about {total}; retries come on top"));
+        return;
+    };
+    page.fact("Requests", &format!("at least {total}"));
+    page.item(Tone::Warning, "Not counted", &unknown);
+}
+
+fn describe_requests(requests: &PlannedRequests) -> String {
+    let used_kinds = requests.kinds().into_iter().filter(|(_, count)| *count > 0);
+    let kinds: Vec<String> =
+        used_kinds.map(|(name, count)| format!("{} {name}", grouped(count))).collect();
+    let mut text =
+        format!("{} ({})", counted(requests.request_count(), "request"), kinds.join(", "));
+    for (bytes, verb) in [(requests.upload_bytes, "sent"), (requests.download_bytes, "received")] {
+        if bytes > 0 {
+            text += &format!(", {} {verb}", show_bytes(bytes));
+        }
+    }
+    text
 }
 
 fn describe_new_files(planned: &PlannedTarget) -> String {

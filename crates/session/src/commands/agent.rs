@@ -56,6 +56,7 @@ fn runner_for(settings: HostSettings) -> LocalRunner {
             host_name: Some(host.name),
         },
         keep: settings.keep,
+        bucket_access: settings.bucket_access,
         work_directory_id: settings.work_directory_id.map(|id| format!("{id}-{}", host.index)),
         skips_telemetry: settings.skips_telemetry,
         shrink_to_fit: settings.max_prepare_s.map(|max_prepare_s| ShrinkToFit { max_prepare_s }),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use iogauge_core::Refusal;
+use iogauge_core::bucket_access::{BucketAccess, is_bucket_url};
 use iogauge_engine::{CleanOptions, CleanOutcome};
 use serde::Serialize;
 
@@ -12,8 +13,9 @@ use crate::session::Session;
 
 #[derive(Debug)]
 pub struct CleanRequest {
-    /// The directories that were used as targets.
+    /// The directories and buckets that were used as targets.
     pub directories: Vec<PathBuf>,
+    pub bucket_access: BucketAccess,
     /// Whether to remove the files that `--keep` kept, too.
     pub include_kept: bool,
     pub dry_run: bool,
@@ -60,6 +62,12 @@ impl CleanReport {
 }
 
 pub fn run(session: &Session, request: &CleanRequest) -> Result<CleanReport, Refusal> {
+    if let Some(flag) = request.bucket_access.first_flag()
+        && !request.directories.iter().any(|path| is_bucket_url(path))
+    {
+        let fix = "name the target as in the run: `iogauge clean s3://BUCKET/PREFIX`";
+        return Err(Refusal::new(format!("{flag} is for a bucket, and none is named"), fix));
+    }
     let include_kept = request.include_kept;
     // A dry run always comes first, so that any refusal happens before anything is removed.
     let mut outcomes = clean_all(session, request, CleanOptions { include_kept, dry_run: true })?;
@@ -82,7 +90,11 @@ fn clean_all(
     let state_dir = ResultsFolder::for_reading(session).verification_state_dir();
     let mut outcomes = Vec::new();
     for directory in &request.directories {
-        outcomes.extend(iogauge_engine::clean(directory, &state_dir, options)?);
+        outcomes.extend(if is_bucket_url(directory) {
+            iogauge_engine::clean_bucket(directory, &request.bucket_access, options)?
+        } else {
+            iogauge_engine::clean(directory, &state_dir, options)?
+        });
     }
     Ok(outcomes)
 }

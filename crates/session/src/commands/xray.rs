@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use iogauge_core::bucket_access::is_bucket_url;
 use iogauge_core::judge::{Run, Study, XrayResult};
 use iogauge_core::runner::{Plan, Runner};
 use iogauge_core::units::{GIB, MIB, show_bytes};
@@ -92,6 +93,12 @@ impl<'a> XrayPlanner<'a> {
         let first_target = request.targets.first().ok_or_else(|| {
             Refusal::new("xray has no target", "name a directory, file or block device")
         })?;
+        if request.targets.iter().any(|target| is_bucket_url(target)) {
+            return Err(Refusal::new(
+                "xray examines disks with block I/O, which a bucket does not have",
+                "use `iogauge quick`, or `iogauge sweep` over `file-size` and `depth` with a `tree`",
+            ));
+        }
         let may_write = first_target.is_dir() || !request.consent.overwrite.is_empty();
         let roles = match request.targets.len() {
             1 => Vec::new(),

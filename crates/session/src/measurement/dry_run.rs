@@ -2,6 +2,7 @@
 
 use iogauge_core::Error;
 use iogauge_core::runner::Plan;
+use iogauge_core::schema::v1::bucket::PlannedRequests;
 use iogauge_core::workload::Test;
 use iogauge_study::PlanDocument;
 use iogauge_study::cost::DeclaredDisk;
@@ -14,7 +15,12 @@ use crate::request::RunRequest;
 use crate::session::Session;
 
 /// A search decides on its runs as it goes, so only its budget is known.
-pub fn search_plan(plan: Plan, budget_s: f64) -> PlanDocument {
+pub fn search_plan(mut plan: Plan, budget_s: f64) -> PlanDocument {
+    for requests in plan.targets.iter_mut().filter_map(|planned| planned.requests.as_mut()) {
+        requests.is_search = true;
+        requests.load = PlannedRequests::default();
+        requests.unknown_streams.clear();
+    }
     PlanDocument { time_s: (0.0, budget_s), runs: None, ..plan.into() }
 }
 

@@ -1,5 +1,6 @@
 //! Makes the runner for a request: one for this machine, or one for a group of hosts.
 
+mod buckets;
 mod local;
 mod remote;
 
@@ -16,8 +17,11 @@ use crate::session::Session;
 pub fn create_runner(
     session: &Session,
     request: &RunRequest,
-    storage: StorageOptions,
+    mut storage: StorageOptions,
 ) -> Result<Box<dyn Runner>, Refusal> {
+    if buckets::names_bucket(&storage) {
+        storage = buckets::resolve_bucket_access(request, storage)?;
+    }
     match &request.hosts {
         None => {
             let runner = LocalRunner::new(storage, request.database_url.clone());

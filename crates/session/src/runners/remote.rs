@@ -9,6 +9,7 @@ use iogauge_remote::{
     HostGroup, HostSettings, LauncherTransport, SshHost, SshTransport, Transport,
 };
 
+use super::buckets::{names_bucket, resolve_bucket_access};
 use crate::inputs::read_small_file;
 use crate::request::{HostList, Hosts, RunRequest};
 use crate::session::Session;
@@ -17,9 +18,12 @@ pub fn create_host_group(
     session: &Session,
     request: &RunRequest,
     hosts: &Hosts,
-    storage: StorageOptions,
+    mut storage: StorageOptions,
 ) -> Result<HostGroup, Refusal> {
     let transport = create_transport(session, hosts, !request.dry_run)?;
+    if transport.names_bucket() && !names_bucket(&storage) {
+        storage = resolve_bucket_access(request, storage)?;
+    }
     if request.cloud_disk.is_some() {
         return Err(Refusal::new(
             "--cloud-disk describes the disk of a single host, so it cannot be used with many hosts",
@@ -32,6 +36,7 @@ pub fn create_host_group(
         overwrite: storage.consent.overwrite,
         erase: storage.consent.erase,
         keep: storage.keep,
+        bucket_access: storage.bucket_access,
         work_directory_id: storage.work_directory_id,
         skips_telemetry: storage.skips_telemetry,
         database_url: request.database_url.clone(),

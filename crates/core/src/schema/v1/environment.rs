@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::bucket::Bucket;
 pub use super::stack::{DevicePath, DeviceState, Layer, RaidState, RaidSync, Share, ThinPoolFill};
 pub use super::windows::{FileSystemFilter, PowerPlan, WindowsTarget};
 
@@ -43,6 +44,8 @@ pub enum TargetKind {
     Directory,
     File,
     Device,
+    /// A prefix in a bucket of an object store.
+    Bucket,
     /// The target of the null engine, which does no I/O.
     None,
 }
@@ -66,7 +69,7 @@ pub enum Backing {
     Unknown,
 }
 
-/// A directory, file or device that was tested.
+/// A directory, file, device or bucket that was tested.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Target {
@@ -87,6 +90,9 @@ pub struct Target {
     /// It is set on an NFS or SMB mount.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub share: Option<Share>,
+    /// It is set if the target is in a bucket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bucket: Option<Box<Bucket>>,
     /// The stack of block devices below the target, from the top down.
     pub devices: Vec<Device>,
 }

@@ -1,5 +1,6 @@
 //! Version 1 of the JSON.
 
+pub mod bucket;
 pub mod comparison;
 mod counts;
 pub mod environment;

@@ -10,6 +10,10 @@ const MAX_LAYERS: usize = 16;
 impl Target {
     /// The storage as its user knows it, from the file system down to the disks or the server.
     pub fn describe_storage(&self) -> String {
+        if let Some(bucket) = &self.bucket {
+            let server = bucket.server.as_deref().unwrap_or("S3");
+            return format!("{server} at {}", bucket.endpoints.join(", "));
+        }
         if let Some(share) = &self.share {
             return format!("{} from {}", share.protocol, share.server);
         }

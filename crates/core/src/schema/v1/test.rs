@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::bucket::Checksum;
 use super::io_values::{Alignment, DropCache, IoPriority};
 use super::values::{
     AppKind, Arrival, Captured, EngineKind, FileSize, FlushKind, Follow, LatencyToday, MixEntry,
@@ -207,6 +208,14 @@ pub struct Stream {
     pub flush_at_end: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<IoPriority>,
+    /// A read of an object fetches one range of this size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range_bytes: Option<u64>,
+    /// A larger object is uploaded in parts of this size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<Checksum>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -278,6 +287,9 @@ impl Default for Stream {
             memory_map: false,
             flush_at_end: false,
             priority: None,
+            range_bytes: None,
+            part_bytes: None,
+            checksum: None,
         }
     }
 }

@@ -7,6 +7,7 @@ mod io_path;
 mod key;
 mod lifetime;
 mod load;
+mod objects;
 mod offsets;
 mod operations;
 mod timing;
@@ -29,6 +30,7 @@ pub static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
         ("Load", load::keys()),
         ("Start and end of a stream", lifetime::keys()),
         ("Data", data::keys()),
+        ("Objects in a bucket", objects::keys()),
         ("I/O path", io_path::keys()),
         ("Applications", applications::keys()),
         ("Timing and objectives", timing::keys()),

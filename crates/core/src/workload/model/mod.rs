@@ -20,7 +20,7 @@ pub use origins::{Level, Origins};
 pub use pace::{Pace, PaceKeys, Rate, Think};
 pub use profile::{OpGroup, Profile};
 pub use stream::{
-    DataContent, HotSpots, IoOptions, MAX_REUSE_DISTANCE_OPS, Placement, Stream, UnusedKeys,
-    WorkingSet, gcd,
+    DataContent, HotSpots, IoOptions, MAX_REUSE_DISTANCE_OPS, ObjectTransfer, Placement, Stream,
+    UnusedKeys, WorkingSet, gcd,
 };
 pub use test::{MAX_AUTO_PROFILE_S, MAX_RUNS, Test};

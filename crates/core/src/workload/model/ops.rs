@@ -49,8 +49,13 @@ pub struct FileTree {
 
 impl FileTree {
     pub fn mean_file_bytes(&self) -> u64 {
+        self.mean_of(|file_bytes| file_bytes)
+    }
+
+    /// The mean, over all files, of a number of bytes that follows from a file's size.
+    pub fn mean_of(&self, bytes_of: impl Fn(u64) -> u64) -> u64 {
         let weighted_sizes =
-            self.file_sizes.iter().map(|size| size.bytes as f64 * size.pct / 100.0);
+            self.file_sizes.iter().map(|size| bytes_of(size.bytes) as f64 * size.pct / 100.0);
         weighted_sizes.sum::<f64>().round() as u64
     }
 }

@@ -6,6 +6,7 @@ use super::ops::{Blocks, FileTree, Ops, Replay};
 use super::origins::Origins;
 use super::pace::{Pace, PaceKeys};
 use super::profile::Profile;
+use crate::schema::v1::bucket::Checksum;
 use crate::schema::v1::{
     Arrival, DropCache, FlushKind, Follow, IoPriority, LatencyToday, MixEntry, NumaNode, OnError,
     OpKind, Reuse, Size, Skew,
@@ -40,6 +41,7 @@ pub struct Stream {
     pub working_set: WorkingSet,
     pub content: DataContent,
     pub io: IoOptions,
+    pub transfer: ObjectTransfer,
     pub placement: Placement,
     /// What the captured application got from its present storage. It does not affect the load.
     pub latency_today: Option<LatencyToday>,
@@ -112,6 +114,29 @@ pub struct IoOptions {
     pub priority: Option<IoPriority>,
 }
 
+/// How the files of a tree are read and written when they are objects in a bucket.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct ObjectTransfer {
+    /// A read fetches one range of this size. `None` reads the whole object.
+    pub range_bytes: Option<u64>,
+    /// A larger object is uploaded in parts of this size. `None` uploads it with one request.
+    pub part_bytes: Option<u64>,
+    pub checksum: Option<Checksum>,
+}
+
+impl ObjectTransfer {
+    /// The number of parts in which an object is uploaded, unless a single request does it.
+    pub fn part_count(&self, object_bytes: u64) -> Option<u64> {
+        let part_bytes = self.part_bytes.filter(|part_bytes| object_bytes > *part_bytes)?;
+        Some(object_bytes.div_ceil(part_bytes))
+    }
+
+    /// The bytes that one read of an object fetches.
+    pub fn read_bytes(&self, object_bytes: u64) -> u64 {
+        self.range_bytes.map_or(object_bytes, |range_bytes| range_bytes.min(object_bytes))
+    }
+}
+
 /// Where a stream's workers run.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Placement {
@@ -148,6 +173,7 @@ impl Default for Stream {
             working_set: WorkingSet::default(),
             content: DataContent::default(),
             io: IoOptions::default(),
+            transfer: ObjectTransfer::default(),
             placement: Placement::default(),
             latency_today: None,
             unused_keys: UnusedKeys::default(),

@@ -1,7 +1,7 @@
 //! Lists whose percentages add up to 100: a mix of operations, and a tree's operations and sizes.
 
 use super::basic::choice;
-use super::sizes::block_bytes;
+use super::sizes::{block_bytes, file_bytes};
 use crate::Refusal;
 use crate::schema::v1::{FileSize, MixEntry, OpKind};
 use crate::units::{parse_pct, show_number};
@@ -72,7 +72,7 @@ pub fn tree_ops(text: &str) -> Result<Vec<Share<OpKind>>, Refusal> {
 
 /// `4KiB:80,1MiB:20`.
 pub fn file_sizes(text: &str) -> Result<Vec<FileSize>, Refusal> {
-    let sizes = shares(text, "file-size", block_bytes)?;
+    let sizes = shares(text, "file-size", file_bytes)?;
     Ok(sizes.into_iter().map(|share| FileSize { bytes: share.value, pct: share.pct }).collect())
 }
 

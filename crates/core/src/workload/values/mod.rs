@@ -23,5 +23,7 @@ pub use pace::{
     FollowedOps, MAX_RATE_IOPS, MIN_RATE_IOPS, ReplaySpeed, followed_ops, rate_iops, replay_speed,
 };
 pub use reuse::{MAX_REUSE_PCT, reuse};
-pub use sizes::{block_bytes, positive_bytes, working_set_size};
+pub use sizes::{
+    MAX_BLOCK_BYTES, block_bytes, file_bytes, part_bytes, positive_bytes, working_set_size,
+};
 pub use timing::{duration_s, operation_count, round_s, seed, warmup_s};

@@ -27,6 +27,8 @@ use crate::worker_group::stats_spec;
 /// Open files that are needed besides the test's: the journal, the counters and the standard
 /// streams.
 const SPARE_OPEN_FILES: u64 = 32;
+/// What a worker on a bucket has open besides its connections.
+const EVENT_LOOP_OPEN_FILES: u64 = 4;
 /// Each thread takes four of the 65,530 memory mappings that Linux allows a process by default.
 const MAX_THREADS: u64 = 12_000;
 /// A thread's kernel stack and page tables, and the part of its own stack that it touches.
@@ -48,7 +50,7 @@ pub fn check_resources(
     targets: &[Target],
 ) -> Result<(), Refusal> {
     check_threads_and_memory(system, layout)?;
-    check_open_files(layout)?;
+    check_open_files(layout, targets)?;
     check_device_polling(layout, targets)?;
     check_priorities(layout)?;
     check_engine_starts(layout)
@@ -82,7 +84,7 @@ impl WorkerDemand {
         self.thread_count +=
             worker_count * u64::from(requirements.threads_per_worker(first_choice));
 
-        let mut buffer_bytes = Buffers::memory_bytes(stream.depth, stream.largest_block_bytes());
+        let mut buffer_bytes = Buffers::memory_bytes(stream.depth, assignment.buffer_bytes(stream));
         if buffer_bytes >= HUGE_PAGE_BYTES / 2 {
             buffer_bytes = buffer_bytes.next_multiple_of(HUGE_PAGE_BYTES);
             self.padding_bytes += worker_count * HUGE_PAGE_BYTES;
@@ -148,7 +150,7 @@ fn check_threads_and_memory(system: &System, layout: &TestLayout) -> Result<(), 
                 + demand.padding_bytes,
         },
     ];
-    let verified = layout.assignments.iter().filter(|assignment| assignment.content.is_verified);
+    let verified = layout.assignments.iter().filter(|it| it.content.is_verified && !it.is_tree());
     let verified_blocks: u64 = verified.map(|assignment| assignment.region.unit_count()).sum();
     let tracker_bytes = verified_blocks.saturating_mul(BlockTracker::MEMORY_BYTES_PER_BLOCK);
     for limit in limits {
@@ -173,12 +175,16 @@ fn check_threads_and_memory(system: &System, layout: &TestLayout) -> Result<(), 
     Ok(())
 }
 
-fn check_open_files(layout: &TestLayout) -> Result<(), Refusal> {
+fn check_open_files(layout: &TestLayout, targets: &[Target]) -> Result<(), Refusal> {
     let mut needed_count = SPARE_OPEN_FILES;
     for assignment in &layout.assignments {
         // Each worker may have an io_uring, which counts as an open file.
-        let worker_count = layout.stream_of(assignment).workers;
-        needed_count += u64::from(assignment.region.file_count) + u64::from(worker_count);
+        let stream = layout.stream_of(assignment);
+        needed_count += u64::from(assignment.region.file_count) + u64::from(stream.workers);
+        if let Some(bucket) = &targets[assignment.store_index].bucket {
+            let connection_count = u64::from(stream.depth) * bucket.endpoints.len() as u64;
+            needed_count += u64::from(stream.workers) * (connection_count + EVENT_LOOP_OPEN_FILES);
+        }
     }
     match System::raise_open_file_limit() {
         Some(limit) if needed_count > limit => {
@@ -187,7 +193,8 @@ fn check_open_files(layout: &TestLayout) -> Result<(), Refusal> {
                 grouped(needed_count),
                 grouped(limit)
             );
-            let fix = "use fewer `files` or `workers`, or raise `ulimit -n`";
+            let fix =
+                "use fewer `files` or `workers`, or less `depth` in a bucket, or raise `ulimit -n`";
             Err(Refusal::new(cause, fix).at(layout.test.streams()[0].origins.of("files")))
         }
         _ => Ok(()),

@@ -34,6 +34,11 @@ pub enum CleanOutcome {
 pub enum SkipReason {
     BelongsToOtherUser,
     InUse,
+    /// A run on another machine has shown a sign of life so recently that it may still be going on.
+    RecentlyInUse {
+        wait_s: i64,
+    },
+    UnknownAge,
     Kept,
     HoldsOtherFiles,
 }
@@ -43,6 +48,15 @@ impl fmt::Display for SkipReason {
         f.write_str(match self {
             SkipReason::BelongsToOtherUser => "it belongs to another user",
             SkipReason::InUse => "its run has not ended",
+            SkipReason::RecentlyInUse { wait_s } => {
+                return write!(
+                    f,
+                    "its run may still be going on elsewhere; if it has ended, try again in {wait_s} s"
+                );
+            }
+            SkipReason::UnknownAge => {
+                "the store does not say when it was last used; clean it on the machine that ran it"
+            }
             SkipReason::Kept => "an earlier --keep left it for reuse; add --kept to remove it",
             SkipReason::HoldsOtherFiles => {
                 "iogauge's files are gone, but it holds other files that iogauge did not create"

@@ -133,6 +133,7 @@ impl Store for DirectoryStore {
         Capabilities {
             stores_data: true,
             is_one_byte_range: false,
+            holds_objects: false,
             serializes_trims: System::TRIMS_ONE_AT_A_TIME,
             io_method: IoMethod::of_local_target(self.target()),
             replaces_targets_for: None,

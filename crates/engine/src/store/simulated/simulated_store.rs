@@ -57,6 +57,7 @@ impl Store for SimulatedStore {
             // A model that loses its data stands for a faulty disk, which still claims to store it.
             stores_data: true,
             is_one_byte_range: true,
+            holds_objects: false,
             serializes_trims: false,
             io_method: IoMethod::OwnBackend { name: "simulated" },
             replaces_targets_for: None,

@@ -6,6 +6,7 @@
 
 mod alerts;
 mod background;
+mod bucket_probe;
 mod clock;
 mod diagnoser;
 mod lines;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use iogauge_core::bucket_access::is_bucket_url;
 use iogauge_core::runner::{Plan, Runner};
 use iogauge_core::schema::v1::environment::Target;
 use iogauge_core::text::{counted, shell_word};
@@ -12,6 +13,7 @@ use iogauge_engine::StorageOptions;
 use iogauge_host::prelude::*;
 
 use super::WatchOptions;
+use super::bucket_probe::bucket_probe;
 use super::passive::Disks;
 use crate::request::RunRequest;
 use crate::runners::create_runner;
@@ -129,12 +131,9 @@ fn plan_probe(
     load: &Test,
     watch_plan: &mut WatchPlan,
 ) -> Result<WatchedPath, Refusal> {
-    let mut one_block = reading_probe(load);
-    for stream in one_block.streams_mut() {
-        stream.working_set.size = Some(Size::Bytes(stream.largest_block_bytes()));
-    }
-    let has_own_files = factory.plan(one_block)?.targets.iter().all(|target| target.files > 0);
-    let probe = if has_own_files {
+    let probe = if is_bucket_url(&factory.path) {
+        bucket_probe(load, &watch_plan.slos)?
+    } else if has_own_files(factory, load)? {
         writing_probe(load, &watch_plan.slos)
     } else {
         refuse_writes(load)?;
@@ -152,6 +151,14 @@ fn plan_probe(
         }
         _ => Err(Refusal::new("the probe has no target", "name a directory, a file or a device")),
     }
+}
+
+fn has_own_files(factory: &RunnerFactory, load: &Test) -> Result<bool, Refusal> {
+    let mut one_block = reading_probe(load);
+    for stream in one_block.streams_mut() {
+        stream.working_set.size = Some(Size::Bytes(stream.largest_block_bytes()));
+    }
+    Ok(factory.plan(one_block)?.targets.iter().all(|target| target.files > 0))
 }
 
 fn refuse_writes(load: &Test) -> Result<(), Refusal> {
@@ -245,6 +252,7 @@ impl RunnerFactory {
             request: RunRequest {
                 targets: vec![path.to_owned()],
                 hosts: request.hosts.clone(),
+                bucket_access: request.bucket_access.clone(),
                 ..RunRequest::default()
             },
             path: path.to_owned(),

@@ -9,6 +9,7 @@ use super::op_key::OpKey;
 use super::running_time::RunningTime;
 use crate::histogram::Histogram;
 use crate::schema::v1::OpKind;
+use crate::schema::v1::bucket::RequestCounts;
 
 /// A tally keeps only this many pauses, and drops the shortest.
 const MAX_PAUSES: usize = 1000;
@@ -31,6 +32,9 @@ pub struct Counts {
     pub in_flight_at_end: Histogram,
     #[serde(skip_serializing_if = "UncertainOps::is_empty")]
     pub uncertain: UncertainOps,
+    /// For the reads of a bucket: the time from when each was due to the first byte of its data.
+    #[serde(skip_serializing_if = "Histogram::is_empty")]
+    pub first_byte: Histogram,
 }
 
 /// Operations whose true latency may be longer than the latency that was recorded.
@@ -66,6 +70,7 @@ impl Counts {
         self.service.merge(&other.service);
         self.in_flight_at_end.merge(&other.in_flight_at_end);
         self.uncertain.add(other.uncertain.ops, other.uncertain.extra_ns);
+        self.first_byte.merge(&other.first_byte);
     }
 
     /// Counts operations that were never seen to finish. Their latency is the age they had reached.
@@ -114,6 +119,8 @@ pub struct Tally {
     /// The time that the workers spent dropping the cache between passes, added up.
     #[serde(skip_serializing_if = "is_zero")]
     pub cache_drop_ns: u64,
+    #[serde(skip_serializing_if = "RequestCounts::is_empty")]
+    pub requests: RequestCounts,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -133,6 +140,7 @@ impl Tally {
         self.add_pauses(&other.pauses);
         self.running = self.running.into_iter().chain(other.running).reduce(RunningTime::merged);
         self.cache_drop_ns = self.cache_drop_ns.saturating_add(other.cache_drop_ns);
+        self.requests.merge(&other.requests);
     }
 
     /// Pauses that overlap become one, because workers that paused together saw the same event.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::histogram::Histogram;
 use crate::schema::v1::OpKind;
+use crate::schema::v1::bucket::RequestCounts;
 use crate::schema::v1::counts::{CoreTime, Counts, DeviceCounts, Gauge, Sample, Tally, Usage};
 use crate::stats::supports_percentile;
 use crate::units::seconds;
@@ -96,6 +97,9 @@ pub struct Stats {
     pub latency_ns: Distribution,
     /// The time from submitting an operation to its completion.
     pub service_ns: Distribution,
+    /// For the reads of a bucket: the part of the latency before the first byte of data arrived.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_byte_ns: Option<Box<Distribution>>,
 }
 
 impl Stats {
@@ -109,6 +113,8 @@ impl Stats {
             unfinished: counts.unfinished(),
             latency_ns: Distribution::with_detail(&counts.latency, detail),
             service_ns: Distribution::with_detail(&counts.service, detail),
+            first_byte_ns: (!counts.first_byte.is_empty())
+                .then(|| Box::new(Distribution::with_detail(&counts.first_byte, detail))),
         }
     }
 
@@ -131,6 +137,9 @@ pub struct Breakdown {
     pub other: BTreeMap<String, Stats>,
     /// Operations that failed or moved fewer bytes than requested. They count in no other figure.
     pub errors: u64,
+    /// It is present only for a bucket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests: Option<RequestCounts>,
 }
 
 impl Breakdown {
@@ -149,6 +158,7 @@ impl Breakdown {
             flush: stats(&tally.of(OpKind::Flush)),
             other,
             errors: tally.errors,
+            requests: (!tally.requests.is_empty()).then_some(tally.requests),
         }
     }
 

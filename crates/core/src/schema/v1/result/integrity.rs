@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::recovery::{Recovery, WriteRecord};
 
-/// Whether the data that was read is the data that was written.
+/// Whether the data that was read is the data that was written. In a bucket, each object counts as
+/// one block.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Integrity {
@@ -79,6 +80,8 @@ pub enum DamageKind {
     Zeroed,
     /// The block holds data that this test did not write.
     Overwritten,
+    /// A bucket did not find an object whose write it had acknowledged.
+    Missing,
 }
 
 /// One damaged block.
@@ -102,6 +105,9 @@ impl fmt::Display for Damage {
             DamageKind::Torn => "a torn write",
             DamageKind::Zeroed => "zeros",
             DamageKind::Overwritten => "foreign data",
+            DamageKind::Missing => {
+                return write!(f, "the missing object {} ({})", self.path, self.detail);
+            }
         };
         write!(f, "{kind} at offset {} of {} ({})", self.offset_bytes, self.path, self.detail)
     }

@@ -3,6 +3,7 @@
 mod between_streams;
 mod caching;
 mod lifetimes;
+mod objects;
 mod offsets;
 mod within_stream;
 

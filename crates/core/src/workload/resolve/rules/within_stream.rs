@@ -2,9 +2,10 @@
 
 use super::caching::caching_rules;
 use super::lifetimes::{lifetime_rules, weight_rules};
+use super::objects::object_rules;
 use super::offsets::offset_rules;
 use crate::Refusal;
-use crate::schema::v1::{EngineKind, FlushKind, OnError, OpKind, Poll};
+use crate::schema::v1::{EngineKind, FlushKind, OpKind, Poll};
 use crate::workload::model::{MAX_REUSE_DISTANCE_OPS, Stream, Test};
 
 /// `verify` stamps every sector of this size.
@@ -30,6 +31,7 @@ pub fn check(test: &Test, stream: &Stream) -> Result<(), Refusal> {
         reuse_rules(stream),
         append_rules(stream),
         tree_rules(stream),
+        object_rules(test, stream),
         offset_rules(test, stream),
         lifetime_rules(test, stream),
         weight_rules(test, stream),
@@ -217,7 +219,7 @@ fn engine_rules(test: &Test, stream: &Stream) -> Vec<Rule> {
 fn content_rules(stream: &Stream) -> Vec<Rule> {
     let verifies = stream.content.verify;
     let has_duplicates = stream.content.dedupe > 1.0;
-    let removes_blocks = stream.is_tree() || stream.appends() || stream.trims();
+    let removes_blocks = stream.appends() || stream.trims();
     vec![
         Rule {
             is_broken: verifies && has_duplicates,
@@ -229,12 +231,13 @@ fn content_rules(stream: &Stream) -> Vec<Rule> {
         Rule {
             is_broken: verifies && removes_blocks,
             key: "verify",
-            cause: "`verify` needs blocks that stay in place, but trees, appends and trims \
-                    remove them",
+            cause: "`verify` needs blocks that stay in place, but appends and trims remove them",
             fix: "use `verify` in a separate stream that has its own data",
         },
         Rule {
-            is_broken: verifies && !stream.grain_bytes().is_multiple_of(VERIFY_SECTOR_BYTES),
+            is_broken: verifies
+                && !stream.is_tree()
+                && !stream.grain_bytes().is_multiple_of(VERIFY_SECTOR_BYTES),
             key: "verify",
             cause: "`verify` works in sectors of 512 bytes, but a block size, `align` or a \
                     stride is not a multiple of that",
@@ -325,13 +328,6 @@ fn tree_rules(stream: &Stream) -> Vec<Rule> {
             key: "offset",
             cause: "`offset` is for a single file or device, not for a tree",
             fix: "leave `offset` out",
-        },
-        Rule {
-            is_broken: stream.io.on_error == OnError::Retry,
-            key: "on-error",
-            cause: "a tree cannot retry, because a failed create, rename or delete may have \
-                    taken effect",
-            fix: "leave `on-error` out for the tree",
         },
     ]
 }
