@@ -43,6 +43,8 @@ const KEYWORD_FIELDS: &[&str] = &[
     "slo",
     "metric",
     "fingerprint",
+    "addressing",
+    "checksum",
 ];
 
 /// The kind of a private value. Its name is the first part of the placeholder, as in `host-1`.
@@ -58,7 +60,7 @@ enum PrivateKind {
 impl PrivateKind {
     fn of_field(field_name: &str) -> Option<PrivateKind> {
         match field_name {
-            "hostname" | "node" | "cluster" | "server" => Some(PrivateKind::Host),
+            "hostname" | "node" | "cluster" | "server" | "endpoints" => Some(PrivateKind::Host),
             "path" | "targets" | "mount_point" | "source" => Some(PrivateKind::Path),
             "serial" => Some(PrivateKind::Serial),
             "volume_name" => Some(PrivateKind::Volume),
@@ -261,11 +263,13 @@ impl Redactor {
     }
 }
 
-/// The server of a network share, or the first part of a full host name. Either may also occur
-/// alone elsewhere in the document.
+/// The bucket or the host in a URL, the server of a network share, or the first part of a full host
+/// name. Each may also occur alone elsewhere in the document.
 fn host_name_within(kind: PrivateKind, private_value: &str) -> Option<&str> {
     let is_network_share = private_value.contains(":/") || private_value.starts_with("//");
-    if is_network_share {
+    if let Some((_, after_scheme)) = private_value.split_once("://") {
+        after_scheme.split([':', '/']).next()
+    } else if is_network_share {
         private_value.trim_start_matches('/').split([':', '/']).next()
     } else if kind == PrivateKind::Host && private_value.parse::<Ipv4Addr>().is_err() {
         private_value.split('.').next()

@@ -4,6 +4,7 @@
 //! live one.
 
 use crate::schema::v1::OpKind;
+use crate::schema::v1::bucket::RequestCounts;
 use crate::schema::v1::environment::Target;
 use crate::schema::v1::evidence::{
     Ending, Gauge, Gauges, Sample, SetupRecord, StreamTarget, Suspension, Tally,
@@ -52,6 +53,8 @@ pub struct Evidence {
     pub(super) intervals: Vec<Interval>,
     /// This includes the suspensions during the warm-up, because they delay all that follows.
     pub(super) suspensions: Vec<Suspension>,
+    /// The requests to buckets during the warm-up.
+    pub(super) warmup_requests: RequestCounts,
 }
 
 impl Evidence {
@@ -66,6 +69,7 @@ impl Evidence {
             series: Series::default(),
             intervals: Vec::new(),
             suspensions: Vec::new(),
+            warmup_requests: RequestCounts::default(),
         }
     }
 
@@ -80,6 +84,9 @@ impl Evidence {
         self.suspensions.extend(&sample.suspensions);
         if sample.warmup {
             self.warmup_ns = self.warmup_ns.saturating_add(sample.duration_ns);
+            for tally in &sample.tallies {
+                self.warmup_requests.merge(&tally.requests);
+            }
             return;
         }
         for tick in &sample.ticks {

@@ -3,6 +3,7 @@
 //! An objective is met only if it holds whatever became of the operations whose latency is not
 //! fully known. If it depends on them, it is undecided.
 
+use super::checks::bucket::LOOKUP_KINDS;
 use super::checks::profile::has_left_out_peaks;
 use super::evidence::Evidence;
 use crate::schema::v1::OpKind;
@@ -51,7 +52,17 @@ fn judge(evidence: &Evidence, slo: &Slo) -> Objective {
             evidence.setup.stream_of(stream_target).map(|stream| stream.name.as_str());
         slo.stream_name().is_none_or(|name| Some(name) == stream_name)
     });
-    let objective = judge_counts(slo, counts, rate_time_s);
+    let mut objective = judge_counts(slo, counts, rate_time_s);
+    // A store may throttle one kind of request alone, so a limit on the latency of the whole load
+    // must also hold with the stats, creates, listings and deletes.
+    let is_on_bucket = !tally.requests.is_empty();
+    if objective.met && is_on_bucket && slo.op_key().is_none() && slo.limit_ns().is_some() {
+        let all_counts = with_wrong_answers(tally.all_but_commits(), &tally);
+        let of_all_kinds = judge_counts(slo, all_counts, rate_time_s);
+        if !of_all_kinds.met {
+            objective = of_all_kinds;
+        }
+    }
 
     if is_application && tally.kinds.values().all(|counts| counts.ops == 0) {
         // If an application finished nothing, only a lower bound of its latency is known.
@@ -89,12 +100,23 @@ fn server_tally(evidence: &Evidence, stream_name: &str) -> Tally {
 
 /// The operations that an objective is about.
 pub(super) fn covered_counts(slo: &Slo, tally: &Tally) -> Counts {
-    match slo.op_key() {
+    let counts = match slo.op_key() {
         Some(key) => tally.of(key.clone()),
         // A limit on the longest wait must not overlook a flush or a create that stalled.
         None if slo.metric() == SloMetric::MAX_LATENCY => tally.all_but_commits(),
         None => tally.total(),
-    }
+    };
+    let covers_lookups = slo.op_key().is_none_or(|key| LOOKUP_KINDS.iter().any(|kind| key == kind));
+    if covers_lookups { with_wrong_answers(counts, tally) } else { counts }
+}
+
+/// An application would not have got its object from a bucket that missed it or gave a wrong one,
+/// however soon the answer came.
+fn with_wrong_answers(mut counts: Counts, tally: &Tally) -> Counts {
+    let requests = &tally.requests;
+    let wrong_ops = requests.missing.saturating_add(requests.wrong).saturating_add(requests.stale);
+    counts.uncertain.add(wrong_ops, UncertainOps::UNBOUNDED_NS);
+    counts
 }
 
 /// An execution that never finished has reported no steps, and any of them may be where it hung.

@@ -30,6 +30,7 @@ guest.
 | Case | What happens |
 |---|---|
 | ZFS, FUSE, or an overlay whose layers a container hides | No device is found, so `reached-device` and `other-load` are `unknown` |
+| A bucket | Its caches and its other clients are hidden, so `reached-device` is `unknown` if the run reads |
 | Reads from a block device | A device cannot tell which blocks were ever written, so `data-written` is `unknown` |
 | Flushed, buffered or copy-on-write writes | The file system adds writes that look like other load. If there are many, `other-load` is `unknown`. On ext4 and XFS it warns if they exceed 64 KiB for each write of the test |
 | A final flush that takes over 500 ms | A stall during the flush would not be noticed, so `stalls` is `unknown` |
@@ -54,6 +55,11 @@ pub fn checks_reference() -> String {
 fn section_heading(section: Section) -> &'static str {
     match section {
         Section::Storage => "\n## Storage tests\n",
+        Section::Buckets => {
+            "\n## Buckets\n\n\
+             A test of a [bucket](object-storage.md) adds these checks. It has none of the checks on\n\
+             devices and drives, nor `data-written`, `other-load` or `realistic`.\n"
+        }
         Section::Applications => {
             "\n## Applications\n\n\
              A test of an [application](applications.md) has these checks and `suspended`. A database\n\

@@ -163,6 +163,9 @@ fn cause_of_untimed_operations(runs: &[&Run]) -> &'static str {
     let is_undecided = |run: &&&Run| run.objectives.iter().any(|objective| objective.undecided);
     match runs.iter().find(is_undecided) {
         Some(run) if run.status == Status::Failed => "the run failed",
+        Some(run) if run.ops.requests.is_some_and(|requests| requests.missing > 0) => {
+            "some did not find their object"
+        }
         Some(run) if !run.suspensions.is_empty() => "iogauge was paused during the run",
         Some(run) if run.status == Status::Interrupted => "the run was cut short",
         _ => "some failed, were still waiting at the end, or were left to a long final flush",
@@ -180,6 +183,9 @@ fn answer_sentences(outcome: &Outcome, measured_runs: &[&Run]) -> Vec<String> {
         Study::Xray(result) => vec![xray::conclusion(&result.findings)],
         _ if !outcome.tables.is_empty() => {
             outcome.tables.iter().take(MAX_CONCLUDED_TABLES).map(sweep::conclusion).collect()
+        }
+        Study::Quick if super::quick_bucket::is_on_bucket(&outcome.runs) => {
+            Vec::from_iter(super::quick_bucket::conclusion(measured_runs))
         }
         Study::Quick => {
             vec![

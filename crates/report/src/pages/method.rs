@@ -59,6 +59,7 @@ fn name_describes_load(run: &Run, study: &Study) -> bool {
 pub fn write(page: &mut Page, outcome: &Outcome) {
     write_targets(page, outcome);
     super::drives::write(page, &outcome.runs);
+    super::bucket::write_requests(page, &outcome.runs);
     if let Some(method) = describe_method(outcome) {
         page.fact("Method", &method);
     }

@@ -1,5 +1,6 @@
 //! Lays out each subject as a page.
 
+mod bucket;
 mod capacity;
 mod capacity_fit;
 pub mod capture;
@@ -20,6 +21,7 @@ pub mod method;
 mod pivot;
 pub mod plan;
 mod quick;
+mod quick_bucket;
 pub mod result;
 pub mod sweep;
 mod watch;

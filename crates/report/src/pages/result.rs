@@ -26,6 +26,9 @@ pub fn write(page: &mut Page, outcome: &Outcome) {
     match &outcome.study {
         Study::Xray(result) => xray::write(page, result),
         Study::Capacity(capacity) => capacity::write_curve(page, outcome, capacity),
+        Study::Quick if super::quick_bucket::is_on_bucket(&outcome.runs) => {
+            super::quick_bucket::write_table(page, &outcome.runs);
+        }
         _ => {
             if outcome.tables.is_empty() && outcome.runs.iter().any(|run| run.duration_s > 0.0) {
                 figures::write(page, &outcome.runs);
@@ -37,6 +40,7 @@ pub fn write(page: &mut Page, outcome: &Outcome) {
         page.blank_line();
         sweep::write_table(page, table);
     }
+    super::bucket::write_first_bytes(page, outcome);
     if outcome.tables.is_empty() && outcome.study.xray().is_none() {
         method::write_loads(page, outcome);
     }

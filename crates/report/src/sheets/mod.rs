@@ -3,6 +3,7 @@
 //! The names of the sheets and of their columns are a public interface, because scripts read them.
 //! A column's name ends with its unit.
 
+mod bucket;
 mod diagnosis;
 mod result;
 mod sheet;

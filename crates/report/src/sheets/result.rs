@@ -71,6 +71,7 @@ impl Record {
             .with("samples", latency.samples())
             .with("ops", stats.ops)
             .with("bytes", stats.bytes)
+            .with_first_byte(stats)
     }
 
     /// These columns are empty unless there is exactly one stream.
@@ -118,6 +119,7 @@ fn run_record(key: &Record, run: &Run) -> Record {
         .with("depth_achieved", run.depth_achieved)
         .with("cpu_ns_per_op", run.cpu_ns_per_op)
         .with("errors", run.ops.errors)
+        .with_requests(&run.ops)
         .with("nopm", database.and_then(|database| database.nopm))
         .with("tpm", database.and_then(|database| database.tpm))
         .with("worst_check", run.worst_check().map(Verdict::name))
@@ -172,6 +174,8 @@ fn interval_records(key: &Record, run: &Run) -> Vec<Record> {
             .with("write_iops", interval.ops.write.iops)
             .with_interval("iops_range", interval.iops_range)
             .with("cpu_busy_pct", interval.cpu.busy_pct)
+            .with_first_byte(&interval.ops.read)
+            .with_requests(&interval.ops)
     });
     records.collect()
 }

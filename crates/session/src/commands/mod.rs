@@ -11,6 +11,7 @@ pub mod diagnose;
 pub mod history;
 pub mod presets;
 pub mod quick;
+mod quick_bucket;
 pub mod report;
 pub mod run;
 pub mod step;

@@ -37,6 +37,11 @@ pub fn run(
         None => Budget::parse(DEFAULT_BUDGET)?,
     };
 
+    if let Some(mut tests) = super::quick_bucket::tests(request)? {
+        fit_times_to_budget(&mut tests, &budget, overrides)?;
+        let selected = SelectedTests { tests, notes: Vec::new() };
+        return run_tests(session, request, selected, request.storage_options(), Study::Quick);
+    }
     let mut tests = Workload::parse("quick", WORKLOAD.as_bytes())?.tests(overrides)?;
     let mut notes = Vec::new();
     if is_target_read_only(request, &tests) {

@@ -22,6 +22,10 @@ fn judge(setup: &Setup, stream_target: &StreamTarget) -> Option<Finding> {
     if !target.kind.stores_data() || (is_directory && stream.appends()) {
         return None;
     }
+    // An object has no holes.
+    if target.kind == TargetKind::Bucket {
+        return None;
+    }
     let path = target.path.clone();
     let reads = stream.pct_of(OpKind::Read) > 0.0;
     let (verdict, reason) = match stream_target.unwritten_bytes {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::judge::evidence::Evidence;
-use crate::schema::v1::environment::{Backing, Device, Target};
+use crate::schema::v1::environment::{Backing, Device, Target, TargetKind};
 use crate::schema::v1::evidence::{StreamTarget, Tally};
 use crate::workload::Stream;
 
@@ -58,7 +58,9 @@ pub struct CountedDevices {
 
 pub fn device_groups(evidence: &Evidence) -> Vec<DeviceGroup<'_>> {
     let mut groups: Vec<DeviceGroup<'_>> = Vec::new();
-    for (index, target) in evidence.setup.used_targets() {
+    // The devices of an object store are hidden from its clients.
+    let targets = evidence.setup.used_targets();
+    for (index, target) in targets.filter(|(_, target)| target.kind != TargetKind::Bucket) {
         let leaf_names = leaf_counter_names(target);
         let mut group = DeviceGroup {
             evidence,

@@ -32,6 +32,7 @@ struct MeasuredStream<'a> {
     /// The mean time for which one worker was running. Workers that end after an amount of I/O do
     /// not all end together.
     running_ns: f64,
+    is_on_bucket: bool,
 }
 
 fn measured_streams(evidence: &Evidence) -> impl Iterator<Item = MeasuredStream<'_>> {
@@ -56,6 +57,7 @@ fn measured_streams(evidence: &Evidence) -> impl Iterator<Item = MeasuredStream<
             stream,
             worker_count,
             running_ns,
+            is_on_bucket: stream_targets.iter().any(|it| evidence.setup.is_on_bucket(it)),
             name: StreamName((streams.len() > 1).then(|| stream.name.clone())),
             tally,
             requested_depth: depth_per_target * stream_targets.len() as f64,
@@ -190,8 +192,14 @@ fn judge_rate(evidence: &Evidence, measured: &MeasuredStream<'_>) -> Finding {
     let was_queue_full =
         mean_depth * peak_to_mean_ratio > FULL_QUEUE_SHARE * measured.requested_depth;
     let achieved_pct = 100.0 * completed_ops / due_ops;
-    let reason =
-        RateReason::Missed { stream, achieved_iops, requested_iops, achieved_pct, was_queue_full };
+    let reason = RateReason::Missed {
+        stream,
+        achieved_iops,
+        requested_iops,
+        achieved_pct,
+        was_queue_full,
+        is_bucket: measured.is_on_bucket,
+    };
     let verdict = if held_share < RATE_FAIL_SHARE { Fail } else { Warn };
     Finding::new(CheckId::RateHeld, verdict, reason)
 }
@@ -240,7 +248,8 @@ fn arrival_tolerance_ops(stream: &Stream, due_ops: f64) -> f64 {
 /// Looks for settings whose figures are correct but still mislead.
 pub fn realistic(evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for measured in measured_streams(evidence) {
+    // Hundreds of requests at once, each of over 10 ms, are usual on a bucket.
+    for measured in measured_streams(evidence).filter(|measured| !measured.is_on_bucket) {
         // The sizes of a captured load are those of a real application.
         let is_captured = evidence.setup.test.captured.is_some();
         let size_problem = if is_captured { None } else { tiny_blocks(&measured) };

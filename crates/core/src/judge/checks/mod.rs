@@ -4,6 +4,7 @@
 //! that applies but lacks its evidence says `unknown`, never `pass`.
 
 pub mod bottleneck;
+pub mod bucket;
 pub mod cloud;
 mod data_written;
 mod database;
@@ -40,10 +41,14 @@ enum Readiness {
 }
 
 /// The rules for a test of streams, in the order in which a result lists their checks.
-const STREAM_RULES: [(Rule, Readiness); 22] = [
-    (integrity::integrity, Readiness::AtEnd),
+const STREAM_RULES: [(Rule, Readiness); 26] = [
+    (bucket::integrity, Readiness::AtEnd),
     (integrity::write_record, Readiness::AtEnd),
-    (windows::reached_device, Readiness::WhenWritesHaveArrived),
+    (bucket::read_after_write, Readiness::Always),
+    (bucket::throttling, Readiness::AfterFirstSeconds),
+    (bucket::request_errors, Readiness::AfterFirstSeconds),
+    (bucket::connections, Readiness::AfterFirstSeconds),
+    (bucket::reached_device, Readiness::WhenWritesHaveArrived),
     (data_written::data_written, Readiness::AfterFirstSeconds),
     (device::link_rate, Readiness::AfterFirstSeconds),
     (windows::other_load, Readiness::AfterFirstSeconds),

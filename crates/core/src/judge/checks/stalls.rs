@@ -1,5 +1,6 @@
 //! Checks for times in which the storage, or iogauge itself, stood still.
 
+use crate::histogram::Histogram;
 use crate::judge::check_id::CheckId;
 use crate::judge::evidence::Evidence;
 use crate::judge::finding::Finding;
@@ -9,7 +10,7 @@ use crate::schema::v1::evidence::{Pause, Tally};
 use crate::schema::v1::result::Stall;
 use crate::schema::v1::result::Verdict::{self, Fail, Pass, Unknown, Warn};
 use crate::units::seconds;
-use crate::workload::{OnError, Stream};
+use crate::workload::{FileTree, OnError, Stream};
 
 /// Nothing that is shorter than this counts as a stall.
 pub const MIN_STALL_NS: u64 = 500_000_000;
@@ -101,21 +102,47 @@ fn outages(stalls: &[Stall]) -> Option<Outages> {
 /// The slowest operation that took far longer than others of its kind.
 fn stalled_operation(evidence: &Evidence) -> Option<StallReason> {
     let mut slowest: Option<(u64, OpKind)> = None;
-    for (_, tally) in evidence.tallies() {
+    for (stream_target, tally) in evidence.tallies() {
+        let stream = evidence.setup.stream_of(stream_target);
+        let objects = stream.filter(|_| evidence.setup.is_on_bucket(stream_target));
+        let size_ratio = objects.and_then(Stream::tree).map_or(1, largest_to_median_size_ratio);
         for (key, counts) in &tally.kinds {
             // Transactions differ too much in size for one slow transaction to be a stall. A commit
             // only repeats the times of its write and its flush.
             let Some(kind) = key.io_kind().filter(|kind| *kind != OpKind::Commit) else { continue };
-            let longest_ns = counts.service.max_ns().unwrap_or(0);
-            // This uses the median, because a stall can delay a large share of one kind.
-            let median_ns = counts.service.percentile_ns(50.0).unwrap_or(0);
-            if longest_ns >= MIN_STALL_NS && longest_ns / SLOW_OP_TO_MEDIAN_RATIO > median_ns {
-                slowest = slowest.max(Some((longest_ns, kind)));
-            }
+            // A large object takes longer than the median one, but its first byte does not.
+            let size_ratio = if kind.moves_data() || kind.carries_data() { size_ratio } else { 1 };
+            let max_ratio = SLOW_OP_TO_MEDIAN_RATIO.max(2 * size_ratio);
+            let longest_ns = outlier_ns(&counts.service, max_ratio).or_else(|| {
+                outlier_ns(&counts.first_byte, SLOW_OP_TO_MEDIAN_RATIO).filter(|_| size_ratio > 1)
+            });
+            slowest = slowest.max(longest_ns.map(|longest_ns| (longest_ns, kind)));
         }
     }
     let (longest_ns, kind) = slowest?;
     Some(StallReason::SlowOperation { kind, longest_s: seconds(longest_ns) })
+}
+
+/// The longest time, if it is long enough for a stall and over `max_ratio` times the median. This
+/// uses the median, because a stall can delay a large share of one kind.
+fn outlier_ns(times: &Histogram, max_ratio: u64) -> Option<u64> {
+    let longest_ns = times.max_ns()?;
+    let median_ns = times.percentile_ns(50.0)?;
+    (longest_ns >= MIN_STALL_NS && longest_ns / max_ratio > median_ns).then_some(longest_ns)
+}
+
+fn largest_to_median_size_ratio(tree: &FileTree) -> u64 {
+    let mut sizes = tree.file_sizes.clone();
+    sizes.sort_by_key(|size| size.bytes);
+    let largest_bytes = sizes.last().map_or(0, |size| size.bytes);
+    let mut covered_pct = 0.0;
+    for size in sizes {
+        covered_pct += size.pct;
+        if covered_pct >= 50.0 {
+            return largest_bytes / size.bytes.max(1);
+        }
+    }
+    1
 }
 
 /// A killed run has no record of a stall that was still going on, except for its empty intervals.

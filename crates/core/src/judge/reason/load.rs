@@ -73,6 +73,7 @@ pub enum RateReason {
         requested_iops: f64,
         achieved_pct: f64,
         was_queue_full: bool,
+        is_bucket: bool,
     },
 }
 

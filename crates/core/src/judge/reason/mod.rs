@@ -4,6 +4,7 @@
 //! name. So the name must end with its unit, and it must not change once it is released.
 
 mod application;
+mod bucket;
 mod cloud;
 mod device;
 mod hosts;
@@ -19,6 +20,7 @@ pub use application::{
     AuditReason, BottleneckReason, DatabaseReason, ExecutionEnd, ExecutionFailure, FailureReason,
     StatisticsErrors, WaitProfile,
 };
+pub use bucket::BucketReason;
 pub use cloud::CloudReason;
 pub use device::{
     DataWrittenReason, LinkReason, MissedDeviceCause, OtherLoadReason, ReachedDeviceReason,
@@ -89,4 +91,5 @@ reasons! {
     Imported(ImportedReason),
     Hosts(HostsReason),
     Cloud(CloudReason),
+    Bucket(BucketReason),
 }

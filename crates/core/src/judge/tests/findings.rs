@@ -14,6 +14,7 @@ fn missed_rate(stream: Option<&str>, verdict: Verdict, achieved_iops: f64) -> Fi
         requested_iops: 1000.0,
         achieved_pct: achieved_iops / 10.0,
         was_queue_full: true,
+        is_bucket: false,
     };
     Finding::new(CheckId::RateHeld, verdict, reason)
 }

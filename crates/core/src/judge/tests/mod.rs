@@ -2,6 +2,7 @@
 
 mod application_facts;
 mod bottleneck;
+mod bucket;
 mod findings;
 mod group;
 mod outcome;

@@ -79,6 +79,7 @@ pub fn rate_held(reason: &RateReason) -> String {
             requested_iops,
             achieved_pct,
             was_queue_full,
+            ..
         } => {
             let cause = if *was_queue_full {
                 "The queue was full, so the storage cannot carry this rate at this queue depth. \

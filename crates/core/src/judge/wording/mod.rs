@@ -4,6 +4,7 @@
 //! short sentence for the conclusion of a report.
 
 mod application;
+mod bucket;
 mod cloud;
 mod device;
 mod hosts;
@@ -60,6 +61,7 @@ pub fn message(reason: &Reason) -> String {
         Reason::Imported(reason) => imported::imported(reason),
         Reason::Hosts(reason) => hosts::hosts(reason),
         Reason::Cloud(reason) => cloud::cloud(reason),
+        Reason::Bucket(reason) => bucket::bucket(reason),
     }
 }
 

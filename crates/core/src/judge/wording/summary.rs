@@ -66,6 +66,7 @@ pub fn summary(reason: &Reason) -> Option<String> {
             Some("The database's data could not be read after the run.".to_owned())
         }
         Reason::Imported(reason) => imported(reason),
+        Reason::Bucket(reason) => super::bucket::summary(reason),
         Reason::Hosts(HostsReason::DroppedOut { host, .. }) => {
             Some(format!("The host {host} dropped out, and the totals end there."))
         }
@@ -102,14 +103,16 @@ fn reached_device(reason: &ReachedDeviceReason) -> Option<String> {
 }
 
 fn rate_held(reason: &RateReason) -> Option<String> {
-    let RateReason::Missed { stream, achieved_pct, was_queue_full, .. } = reason else {
+    let RateReason::Missed { stream, achieved_pct, was_queue_full, is_bucket, .. } = reason else {
         return None;
     };
     let mut share = format!("{} of the requested IOPS", show_pct(*achieved_pct));
     if let StreamName(Some(name)) = stream {
         share += &format!(" of stream {name}");
     }
-    Some(if *was_queue_full {
+    Some(if *was_queue_full && *is_bucket {
+        format!("This bucket cannot keep up at this depth: it did {share}.")
+    } else if *was_queue_full {
         format!("This volume cannot keep up: it did {share}.")
     } else {
         format!("The run did only {share}, because of a stall or a delay in iogauge.")
