@@ -1,4 +1,5 @@
-//! A control group that throttles I/O as a cloud disk does, or limits memory as a container does.
+//! A control group that throttles I/O as a cloud disk does, or limits memory or CPU time as a
+//! container does.
 //!
 //! It uses version 1 of control groups if that is mounted, and otherwise version 2.
 
@@ -13,6 +14,7 @@ use crate::temporary;
 
 const VERSION_2_ROOT: &str = "/sys/fs/cgroup";
 const VERSION_1_IO_ROOT: &str = "/sys/fs/cgroup/blkio";
+const VERSION_1_CPU_ROOT: &str = "/sys/fs/cgroup/cpu";
 const VERSION_1_MEMORY_ROOT: &str = "/sys/fs/cgroup/memory";
 
 /// A limit on each device. It applies to reads and to writes separately.
@@ -67,6 +69,17 @@ impl ControlGroup {
             (Self::create_in_version_2("memory")?, "memory.max")
         };
         group.set(limit_file, &bytes.to_string())?;
+        Ok(group)
+    }
+
+    pub fn limit_cpu(core_pct: u32) -> Result<Self> {
+        let (group, limit_file) = if Path::new(VERSION_1_CPU_ROOT).is_dir() {
+            (Self::create_in(VERSION_1_CPU_ROOT)?, "cpu.cfs_quota_us")
+        } else {
+            (Self::create_in_version_2("cpu")?, "cpu.max")
+        };
+        // The quota is in microseconds for each period of 100 ms.
+        group.set(limit_file, &(core_pct * 1000).to_string())?;
         Ok(group)
     }
 

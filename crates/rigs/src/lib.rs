@@ -18,6 +18,7 @@ mod guest;
 mod loop_device;
 mod mariadb;
 mod mount;
+pub mod object_store;
 mod postgres;
 #[cfg(target_os = "linux")]
 mod slow_disk;
