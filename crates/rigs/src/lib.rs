@@ -9,12 +9,14 @@
 mod block_trace;
 mod browser;
 mod cluster;
+mod container_image;
 mod control_group;
 mod device_cap;
 #[cfg(target_os = "linux")]
 pub mod diagnosis;
 mod fio_judge;
 mod guest;
+mod kubernetes;
 mod loop_device;
 mod mariadb;
 mod mount;
@@ -30,6 +32,7 @@ mod traced_database;
 pub use block_trace::{BlockRequest, BlockTrace, QueueHistory};
 pub use browser::Browser;
 pub use cluster::Cluster;
+pub use container_image::ContainerImage;
 pub use control_group::{ControlGroup, IoLimit};
 pub use device_cap::DeviceCap;
 pub use fio_judge::{FioFindings, FioJudge, Score};
@@ -37,6 +40,7 @@ pub use guest::{
     Guest, RunningGuest, run_in_guest, run_in_guest_with_two_numa_nodes,
     run_in_guest_with_two_nvme_paths,
 };
+pub use kubernetes::{Kubernetes, Namespace};
 pub use loop_device::{LoopDevice, ReadOnlyGuard, StackedLoopDevice};
 pub use mariadb::MariadbServer;
 pub use mount::{FreezeGuard, Mount};
