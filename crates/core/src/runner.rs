@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::judge::{Evidence, Setup};
 use crate::schema::v1::environment::Target;
 use crate::schema::v1::evidence::{Ending, Sample};
+use crate::schema::v1::pods::Pod;
 use crate::state_store::StateStore;
 use crate::units::TimeRange;
 use crate::workload::Test;
@@ -119,6 +120,12 @@ pub struct Plan {
     pub commands: Vec<String>,
     /// Everything that differs from what the user asked for, and why.
     pub notes: Vec<String>,
+    /// In a dry run, the objects that would be made in Kubernetes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub manifests: Vec<serde_json::Value>,
+    /// The pods that were started to make this plan. A dry run starts none.
+    #[serde(skip)]
+    pub pods: Vec<Pod>,
 }
 
 /// A target, and what a command is about to do to it.
@@ -150,6 +157,8 @@ impl Plan {
         }
         self.buffer_bytes = self.buffer_bytes.max(other.buffer_bytes);
         self.tests.extend(other.tests);
+        self.manifests.extend(other.manifests);
+        self.pods.extend(other.pods);
         for note in other.notes {
             if !self.notes.contains(&note) {
                 self.notes.push(note);

@@ -14,9 +14,11 @@ use iogauge_host::prelude::*;
 
 use crate::clock::{self, ClockReading};
 use crate::cpu_counts::CpuCounts;
+use crate::group::{WatchOrder, WatchReporter};
 use crate::link::{Link, MessageSender, Received, SILENCE_TIMEOUT};
 use crate::protocol::{DataCheck, Hello, HostSettings, Reply, Request, VERSION};
 use crate::shared_states::CoordinatorStore;
+use crate::transport::kubernetes::{advise_on_access, tie_pod_to_agent};
 use crate::transport::{connect_to_coordinator, rank_from_environment};
 
 /// An agent that has lost its coordinator removes its files and exits. If hung storage holds that
@@ -40,6 +42,14 @@ pub trait HostWork {
         sink: &mut dyn Sink,
         cancel: &Cancel,
     ) -> Result<CheckedData, Error>;
+
+    /// Carries out one order of `watch`, and returns the answer.
+    fn watch(
+        &self,
+        order: WatchOrder,
+        reporter: WatchReporter,
+        cancel: &Cancel,
+    ) -> Result<serde_json::Value, Error>;
 }
 
 /// Serves one coordinator until its link ends.
@@ -51,6 +61,8 @@ pub fn serve_as_agent(
     work: &dyn HostWork,
     cancel: &Cancel,
 ) -> Result<(), Error> {
+    tie_pod_to_agent(cancel)
+        .map_err(|error| Error::Failed(format!("the agent cannot write in its pod: {error}")))?;
     let mut coordinator = Coordinator::connect(coordinator_addresses, cancel).map_err(|error| {
         Error::Failed(format!("the agent cannot reach its coordinator: {error}"))
     })?;
@@ -58,8 +70,9 @@ pub fn serve_as_agent(
     while let Ok(request) = coordinator.requests.recv() {
         let outcome = match (request, &mut runner) {
             (Request::Plan { settings, tests }, None) => {
+                let targets = settings.targets.clone();
                 let planned = runner.insert(work.make_runner(*settings)).plan(&tests);
-                planned.map(Reply::Planned).map_err(Error::from)
+                planned.map(Reply::Planned).map_err(|it| advise_on_access(it, &targets).into())
             }
             (Request::SaveStatesOnCoordinator, runner) => {
                 if let Some(runner) = runner {
@@ -71,6 +84,10 @@ pub fn serve_as_agent(
                 let states = coordinator.states.clone();
                 let data = work.check_data(*check, states, &mut coordinator, cancel);
                 data.map(|data| Reply::DataChecked(data.into()))
+            }
+            (Request::Watch(order), _) => {
+                let reporter = WatchReporter(coordinator.replies.clone());
+                work.watch(*order, reporter, cancel).map(Reply::WatchAnswer)
             }
             (Request::Prepare, Some(runner)) => {
                 runner.prepare(&mut coordinator, cancel).map(Reply::Planned)

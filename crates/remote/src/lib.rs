@@ -19,8 +19,14 @@ mod shared_states;
 mod transport;
 
 pub use agent::{HostWork, serve_as_agent};
-pub use group::HostGroup;
+pub use group::{
+    HostGroup, HostNews, WatchAgents, WatchAnswer, WatchFollower, WatchOrder, WatchReporter,
+};
 pub use protocol::{DataCheck, HostIdentity, HostSettings};
+pub use transport::kubernetes::{
+    CleanedObject, Notify, ObjectOutcome, PodGroup, PodOptions, PodPurpose, RunAs, Toleration,
+    clean_namespace, parse_volume_mode, wait_for_agent,
+};
 pub use transport::{LauncherTransport, SshHost, SshTransport, Transport};
 
 /// A message lists this many hosts at most.

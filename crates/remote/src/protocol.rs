@@ -39,6 +39,8 @@ pub struct HostSettings {
     pub database_product: Option<String>,
     /// If this is set, test files shrink so that writing them takes no longer.
     pub max_prepare_s: Option<f64>,
+    /// Whether no other host can reach this host's devices, so that it may use all of each.
+    pub has_own_devices: bool,
     /// The coordinator fills this in for each host.
     pub host: HostIdentity,
 }
@@ -125,6 +127,8 @@ pub enum Request {
     SaveStatesOnCoordinator,
     /// The agent answers with [`Reply::DataChecked`].
     CheckData(Box<DataCheck>),
+    /// The agent may send [`Reply::WatchReport`]s, and then answers with [`Reply::WatchAnswer`].
+    Watch(Box<crate::group::WatchOrder>),
     /// The answer to a [`Reply::StoreCall`].
     StoreAnswer(StoreAnswer),
 }
@@ -151,6 +155,8 @@ pub enum Reply {
     Ended(Box<Ending>),
     TornDown,
     DataChecked(Box<CheckedData>),
+    WatchReport(serde_json::Value),
+    WatchAnswer(serde_json::Value),
     /// The agent can send this at any time, to use the coordinator's folder of states.
     StoreCall(StoreCall),
     /// This can take the place of the answer to any request.

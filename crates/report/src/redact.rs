@@ -29,6 +29,7 @@ const KEYWORD_FIELDS: &[&str] = &[
     "backing",
     "power_plan",
     "layer",
+    "mode",
     "sync",
     "read_from",
     "faults",
@@ -61,7 +62,7 @@ impl PrivateKind {
             "hostname" | "node" | "cluster" | "server" => Some(PrivateKind::Host),
             "path" | "targets" | "mount_point" | "source" => Some(PrivateKind::Path),
             "serial" => Some(PrivateKind::Serial),
-            "volume_name" => Some(PrivateKind::Volume),
+            "volume_name" | "claim" => Some(PrivateKind::Volume),
             _ => None,
         }
     }
@@ -153,6 +154,15 @@ impl Redactor {
         match value {
             // Any word of a command may be a relative path, which cannot be recognised.
             Value::Array(words) if field_name == "command" => words.clear(),
+            // Names in a cluster are often ordinary words, which cannot be replaced in messages.
+            Value::String(text) if matches!(field_name, "namespace" | "context" | "image") => {
+                text.clear();
+            }
+            Value::String(text) if field_name == "claim" => {
+                *text = self.placeholder_for(PrivateKind::Volume, &format!("claim {text}"));
+            }
+            Value::Object(_) if field_name == "parameters" => *value = Value::Null,
+            Value::Array(manifests) if field_name == "manifests" => manifests.clear(),
             // A mount option with a value may name a user or a server.
             Value::Array(options) if field_name == "mount_options" => {
                 options.retain(|option| option.as_str().is_some_and(|text| !text.contains('=')));

@@ -31,6 +31,7 @@ pub use commands::{
 };
 pub use conclusion::{CommandOutput, Conclusion, RunOutcome};
 pub use file_writing::write_ascii_json_line;
+pub use iogauge_remote::{PodOptions, RunAs, Toleration, parse_volume_mode};
 pub use observer::{Notice, NoticeKind, Observer, Progress, Schedule};
 pub use request::{
     Budget, CloudDiskRequest, CloudOptions, HostList, Hosts, Labels, Naming, OutputRequest,

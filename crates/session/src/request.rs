@@ -8,6 +8,7 @@ use iogauge_core::workload::Overrides;
 use iogauge_core::{Location, Refusal};
 use iogauge_engine::StorageOptions;
 use iogauge_host::Consent;
+use iogauge_remote::PodOptions;
 use iogauge_study::{Metric, TableBuilder};
 
 /// Names with their values: the tags of a run, or the settings that a sweep varied.
@@ -72,6 +73,13 @@ pub struct WorkloadRequest {
 pub enum Hosts {
     Ssh { list: HostList, command: String, agent_path: Option<String>, always_copy_agent: bool },
     Launcher { command: String, agent_path: Option<String>, listen_address: Option<String> },
+    Pods(Box<PodOptions>),
+}
+
+impl Hosts {
+    pub(crate) fn pod_options(&self) -> Option<&PodOptions> {
+        if let Hosts::Pods(options) = self { Some(options) } else { None }
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 use iogauge_session::{HostList, Hosts};
 
+use super::kubernetes::KubernetesArgs;
+
 #[derive(Debug, Args)]
 #[command(
     next_help_heading = "Many hosts",
-    group = ArgGroup::new("transport"),
+    group = ArgGroup::new("transport").conflicts_with("in-pods"),
     group = ArgGroup::new("over-ssh")
 )]
 pub struct HostArgs {
@@ -39,11 +41,16 @@ pub struct HostArgs {
     /// addresses
     #[arg(long, value_name = "ADDRESS", requires = "launcher")]
     listen: Option<String>,
+    #[command(flatten)]
+    kubernetes: KubernetesArgs,
 }
 
 impl HostArgs {
     /// `None` for a test on this machine alone.
     pub fn to_hosts(&self) -> Option<Hosts> {
+        if let Some(options) = self.kubernetes.to_options() {
+            return Some(Hosts::Pods(options.into()));
+        }
         if let Some(command) = &self.launcher {
             return Some(Hosts::Launcher {
                 command: command.clone(),

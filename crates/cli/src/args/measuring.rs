@@ -10,12 +10,13 @@ use iogauge_host::Consent;
 use iogauge_session::capacity::CapacityOptions;
 use iogauge_session::sweep::SweepOptions;
 use iogauge_session::xray::XraySettings;
-use iogauge_session::{Budget, RunRequest, WorkloadRequest};
+use iogauge_session::{Budget, Hosts, RunRequest, WorkloadRequest};
 use iogauge_study::xray::RaidLevel;
 
 use super::cloud::CloudArgs;
 use super::hosts::HostArgs;
 use super::key_flags::{AllKeys, KeyFlags, QuickKeys};
+use super::kubernetes::KubernetesArgs;
 use super::output::{NamingArgs, OutputArgs, TableArgs};
 use super::values::{for_clap, parse_name_and_value};
 
@@ -170,7 +171,7 @@ impl RunArgs {
 pub struct SweepArgs {
     /// A setting to vary, with its values. KEY is a workload key, STREAM.KEY, `target`, or a
     /// setting of the disk layout (disks, stripe, chunk, fs, cluster-size). The first value of each
-    /// setting makes the baseline
+    /// setting makes the baseline. For pods, KEY may be storage-class, volume-mode or volume-size
     #[arg(long, value_name = "KEY=A,B,...")]
     vary: Vec<String>,
     /// Continues an unfinished sweep that was started with the same command
@@ -260,7 +261,7 @@ impl CapacityArgs {
 pub struct XrayArgs {
     /// A directory, file or block device. Further targets are only tested for whether they share a
     /// rate limit with the first
-    #[arg(value_name = "TARGET", required = true)]
+    #[arg(value_name = "TARGET", required_unless_present = "in-pods")]
     targets: Vec<PathBuf>,
     /// The total time, including preparation
     #[arg(long, value_name = "TIME", default_value = "5m")]
@@ -277,12 +278,15 @@ pub struct XrayArgs {
     #[arg(long, value_name = "LEVEL", value_parser = for_clap(RaidLevel::parse))]
     raid: Option<RaidLevel>,
     #[command(flatten)]
+    kubernetes: KubernetesArgs,
+    #[command(flatten)]
     pub measuring: MeasuringArgs,
 }
 
 impl XrayArgs {
     pub fn to_request(&self) -> Result<RunRequest, Refusal> {
-        self.measuring.to_request(self.targets.clone())
+        let hosts = self.kubernetes.to_options().map(|options| Hosts::Pods(options.into()));
+        Ok(RunRequest { hosts, ..self.measuring.to_request(self.targets.clone())? })
     }
 
     pub fn to_settings(&self) -> Result<XraySettings, Refusal> {

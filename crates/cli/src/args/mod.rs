@@ -10,6 +10,7 @@ mod diagnose;
 mod examples;
 mod hosts;
 mod key_flags;
+mod kubernetes;
 mod measuring;
 mod output;
 mod reading;
@@ -126,6 +127,9 @@ pub enum Command {
     /// Runs this host's part of a test on many hosts. The coordinating iogauge starts it
     #[command(hide = true)]
     Agent { addresses: Vec<String> },
+    /// The main process of a Kubernetes pod, which ends when the agent in that pod does
+    #[command(hide = true)]
+    WaitForAgent,
     /// Writes the manual pages to a folder
     #[command(hide = true)]
     Manual { dir: PathBuf },

@@ -16,6 +16,7 @@ use iogauge_session::verify::VerifyRequest;
 
 use super::hosts::HostArgs;
 use super::key_flags::{AllKeys, KeyFlags};
+use super::kubernetes::KubernetesArgs;
 use super::output::{NamingArgs, OutputArgs, TableArgs};
 use super::times::LogTimeArgs;
 use super::values::{parse_flag, parse_name_and_value};
@@ -23,7 +24,7 @@ use super::values::{parse_flag, parse_name_and_value};
 #[derive(Debug, Args)]
 pub struct VerifyArgs {
     /// The directories, files or devices that the run wrote to
-    #[arg(value_name = "TARGET", required_unless_present = "transport")]
+    #[arg(value_name = "TARGET", required_unless_present_any = ["transport", "in-pods"])]
     targets: Vec<PathBuf>,
     /// The targets are snapshots or replicas, and may be behind. Says whether they are one
     /// consistent moment, and by how many seconds they are behind
@@ -137,6 +138,8 @@ pub struct CleanArgs {
     /// is removed from this folder too
     #[arg(long, value_name = "DIR")]
     pub results: Option<PathBuf>,
+    #[command(flatten)]
+    kubernetes: KubernetesArgs,
 }
 
 impl CleanArgs {
@@ -145,6 +148,7 @@ impl CleanArgs {
             directories: self.dirs.clone(),
             include_kept: self.kept,
             dry_run: self.dry_run,
+            pods: self.kubernetes.to_options(),
         }
     }
 }

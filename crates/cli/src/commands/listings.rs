@@ -36,11 +36,12 @@ pub fn clean(session: &Session, args: &CleanArgs) -> Result<ExitCode, Error> {
     let report = clean::run(session, &args.to_request())?;
     if args.json {
         terminal::print_json(&report)?;
-    } else if report.directories.is_empty() {
-        terminal::print_text("No test files were found.\n")?;
+    } else if report.entries().next().is_none() {
+        let sought = if report.objects.is_some() { "objects of iogauge" } else { "test files" };
+        terminal::print_text(&format!("No {sought} were found.\n"))?;
     } else {
         let removal_verb = if report.dry_run { "Would remove" } else { "Removed" };
-        for directory in &report.directories {
+        for directory in report.entries() {
             let line = describe_directory(directory, removal_verb);
             terminal::print_text(&format!("{}\n", printable(&line)))?;
         }
@@ -52,9 +53,10 @@ fn describe_directory(directory: &CleanedDirectory, removal_verb: &str) -> Strin
     let path = &directory.path;
     let reason = directory.reason.as_deref().unwrap_or_default();
     match directory.action {
-        CleanAction::Removed => {
-            format!("{removal_verb} {path} ({})", show_bytes(directory.size_bytes.unwrap_or(0)))
-        }
+        CleanAction::Removed => match directory.size_bytes {
+            Some(size_bytes) => format!("{removal_verb} {path} ({})", show_bytes(size_bytes)),
+            None => format!("{removal_verb} {path}"),
+        },
         CleanAction::Skipped => format!("Did not remove {path}: {reason}"),
         CleanAction::Failed => format!("Could not remove {path}: {reason}"),
     }

@@ -76,6 +76,7 @@ pub fn execute(command: Command) -> Result<ExitCode, Error> {
             agent::serve(session, &addresses)?;
             Ok(ExitCode::Success)
         }
+        Command::WaitForAgent => agent::wait_in_pod(session).map(|()| ExitCode::Success),
         Command::Step { name, words } => {
             step::run(&name, &words)?;
             Ok(ExitCode::Success)
@@ -107,6 +108,7 @@ fn output_args(command: &Command) -> Option<&OutputArgs> {
         | Command::Completions { .. }
         | Command::Step { .. }
         | Command::Agent { .. }
+        | Command::WaitForAgent
         | Command::Manual { .. } => None,
     }
 }

@@ -16,6 +16,8 @@ pub enum FitFinding {
     CheckFailed,
     /// The load is the limit of the disk that it was captured on. The demand may be any higher.
     DemandUnknown,
+    /// The load failed while a CPU quota throttled iogauge.
+    CpuThrottled,
 }
 
 impl FitFinding {
@@ -26,6 +28,7 @@ impl FitFinding {
             FitFinding::TooClose
             | FitFinding::NotConfirmed
             | FitFinding::CheckFailed
+            | FitFinding::CpuThrottled
             | FitFinding::DemandUnknown => Fit::Undecided,
         }
     }
@@ -34,7 +37,9 @@ impl FitFinding {
 /// `run` is the run that gave the answer. It is `None` if the workload stated no load.
 pub fn judge_fit(capacity: &Capacity, run: &Run) -> Option<FitFinding> {
     let (low_factor, high_factor) = capacity.load_factor_ci95?;
-    let finding = if high_factor.is_some_and(|factor| factor < 1.0) {
+    let finding = if capacity.cpu_throttled && low_factor < 1.0 {
+        FitFinding::CpuThrottled
+    } else if high_factor.is_some_and(|factor| factor < 1.0) {
         FitFinding::DoesNotCarry
     } else if low_factor < 1.0 {
         FitFinding::TooClose

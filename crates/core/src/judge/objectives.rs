@@ -3,6 +3,8 @@
 //! An objective is met only if it holds whatever became of the operations whose latency is not
 //! fully known. If it depends on them, it is undecided.
 
+mod throttling;
+
 use super::checks::profile::has_left_out_peaks;
 use super::evidence::Evidence;
 use crate::schema::v1::OpKind;
@@ -18,6 +20,9 @@ const SERVER_LOG_STREAM: &str = "log";
 pub fn judge_all(evidence: &Evidence) -> Vec<Objective> {
     let slos = &evidence.setup.test.slo;
     let mut objectives: Vec<Objective> = slos.iter().map(|slo| judge(evidence, slo)).collect();
+    for (objective, slo) in objectives.iter_mut().zip(slos) {
+        throttling::withhold_if_throttled(objective, slo, evidence);
+    }
     if !objectives.is_empty() && has_left_out_peaks(evidence) {
         for objective in objectives.iter_mut().filter(|objective| objective.met) {
             objective.met = false;
@@ -124,6 +129,7 @@ pub(super) fn judge_counts(slo: &Slo, mut counts: Counts, duration_s: f64) -> Ob
         met: holds(value) && !undecided,
         undecided,
         peaks_left_out: false,
+        cpu_throttled: false,
         few_samples: lacks_samples(slo.metric(), &counts),
         limit_ns: slo.baseline_ns().and(slo.limit_ns()),
     }

@@ -7,6 +7,9 @@ use crate::{Location, Refusal};
 /// The keys of a disk layout. Only `sweep` takes them: as flags, as axes, or at the top of a file.
 pub const LAYOUT_KEYS: [&str; 5] = ["disks", "stripe", "chunk", "fs", "cluster-size"];
 
+/// The axes that choose the volumes of Kubernetes pods.
+pub const VOLUME_KEYS: [&str; 3] = ["storage-class", "volume-mode", "volume-size"];
+
 /// A key that a sweep varies, with the values to try.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Axis {

@@ -4,8 +4,10 @@ mod align;
 mod combine;
 mod host_settings;
 mod run;
+mod single_host;
 mod split;
 mod verify;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,6 +23,7 @@ use iogauge_host::prelude::*;
 use combine::{HostPlan, combine_plans};
 use host_settings::{check_overwrites_name_hosts, settings_for_host};
 use split::{check_split, split_test};
+pub use watch::{HostNews, WatchAgents, WatchAnswer, WatchFollower, WatchOrder, WatchReporter};
 
 use crate::agent_pool::AgentPool;
 use crate::connected_agent::ConnectedAgent;
@@ -47,6 +50,7 @@ pub struct HostGroup {
     notes: Vec<String>,
     /// Where the agents will record their verified data, until `prepare` has told them.
     states: Option<Arc<dyn StateStore>>,
+    reports_single_host: bool,
 }
 
 impl HostGroup {
@@ -61,6 +65,7 @@ impl HostGroup {
             tests: Vec::new(),
             notes: Vec::new(),
             states: None,
+            reports_single_host: false,
         }
     }
 
@@ -77,24 +82,13 @@ impl HostGroup {
         self.pool.as_mut().ok_or_else(not_started)
     }
 
+    /// For a group of one host: each run is then that host's own, and not a sum of hosts.
+    pub(crate) fn report_single_host(&mut self) {
+        self.reports_single_host = true;
+    }
+
     fn with_defaults(&self, test: &Test) -> Test {
-        let host_count = test.host_count.or(Some(self.agents().len() as u32));
-        if test.streams().iter().any(|stream| stream.lifetime.has_end()) {
-            // The hosts start together, and each ends when its streams have.
-            return Test { warmup_s: test.warmup_s.or(Some(0.0)), host_count, ..test.clone() };
-        }
-        // The times of a profile are known in advance, so they are the same on all hosts.
-        let (warmup_s, duration_s) = if test.has_profile() || test.has_lifetimes() {
-            (test.warmup_range().min_s, test.duration_range().min_s)
-        } else {
-            (DEFAULT_WARMUP_S, DEFAULT_DURATION_S)
-        };
-        Test {
-            warmup_s: test.warmup_s.or(Some(warmup_s)),
-            duration_s: test.duration_s.or(Some(duration_s)),
-            host_count,
-            ..test.clone()
-        }
+        with_group_defaults(test, self.agents().len())
     }
 
     /// Each host's shares of the planned tests, by host index.
@@ -112,6 +106,9 @@ impl HostGroup {
 
     fn notes_for(&self, requested_tests: &[Test]) -> Vec<String> {
         let mut notes = Vec::new();
+        if self.reports_single_host {
+            return notes;
+        }
         let uses_default_times = |test: &Test| {
             !test.has_profile()
                 && !test.has_lifetimes()
@@ -123,11 +120,13 @@ impl HostGroup {
                  to {DEFAULT_DURATION_S} s."
             ));
         }
-        notes.push(format!(
-            "Each of {} has its own files, or its own part of a file or device. Rates are for all \
-             hosts together.",
-            counted(self.agents().len() as u64, "host")
-        ));
+        if let host_count @ 2.. = self.agents().len() as u64 {
+            notes.push(format!(
+                "Each of {} has its own files, or its own part of a file or device. Rates are for \
+                 all hosts together.",
+                counted(host_count, "host")
+            ));
+        }
         let active_agents: Vec<&ConnectedAgent> =
             self.active_host_indexes.iter().map(|&index| &self.agents()[index]).collect();
         notes.extend(self.transport.notes(&active_agents));
@@ -150,6 +149,39 @@ impl HostGroup {
         }
         Ok(combine_plans(host_plans, &self.tests, &self.notes))
     }
+}
+
+fn with_group_defaults(test: &Test, group_size: usize) -> Test {
+    let host_count = test.host_count.or(Some(group_size as u32));
+    if test.streams().iter().any(|stream| stream.lifetime.has_end()) {
+        // The hosts start together, and each ends when its streams have.
+        return Test { warmup_s: test.warmup_s.or(Some(0.0)), host_count, ..test.clone() };
+    }
+    // The times of a profile are known in advance, so they are the same on all hosts.
+    let (warmup_s, duration_s) = if test.has_profile() || test.has_lifetimes() {
+        (test.warmup_range().min_s, test.duration_range().min_s)
+    } else {
+        (DEFAULT_WARMUP_S, DEFAULT_DURATION_S)
+    };
+    Test {
+        warmup_s: test.warmup_s.or(Some(warmup_s)),
+        duration_s: test.duration_s.or(Some(duration_s)),
+        host_count,
+        ..test.clone()
+    }
+}
+
+/// The tests as these hosts would run them. This refuses what it can before any agent has started.
+pub(crate) fn tests_for_hosts(tests: &[Test], host_names: &[String]) -> Result<Vec<Test>, Refusal> {
+    let host_names: Vec<&str> = host_names.iter().map(String::as_str).collect();
+    let mut group_tests = Vec::new();
+    for test in tests {
+        check_has_fixed_length(test)?;
+        let test = with_group_defaults(test, host_names.len());
+        check_split(&test, &host_names)?;
+        group_tests.push(test);
+    }
+    Ok(group_tests)
 }
 
 fn check_has_fixed_length(test: &Test) -> Result<(), Refusal> {
@@ -221,10 +253,14 @@ impl Runner for HostGroup {
     ) -> Result<Evidence, Error> {
         let test = self.with_defaults(test);
         let shares = split_test(&test, &self.host_names());
+        let reports_single_host = self.reports_single_host;
         let pool = self.pool_mut()?;
         if !cancel.is_requested() {
             // The caller may have cancelled only the run before this one.
             pool.withdraw_cancel();
+        }
+        if reports_single_host {
+            return single_host::run_on_single_host(pool, &test, seed, sink, cancel);
         }
         run::run_on_hosts(pool, &test, shares, seed, sink, cancel)
     }

@@ -273,6 +273,9 @@ impl GroupRun<'_> {
                 sum.gauges.merge(&sample.gauges);
             }
             sum.time_left_ns = sum.time_left_ns.max(sample.time_left_ns);
+            // A host that was throttled is enough to spoil the figures of the group.
+            sum.usage.cpu_throttled_ns =
+                sum.usage.cpu_throttled_ns.max(sample.usage.cpu_throttled_ns);
             let earlier_cpu_ns = sum.usage.process_cpu_ns.unwrap_or(0);
             sum.usage.process_cpu_ns = sample.usage.process_cpu_ns.map(|ns| earlier_cpu_ns + ns);
         }

@@ -1,7 +1,9 @@
 //! The ways to start agents on hosts and to connect them to the coordinator.
 
 mod agent_process;
+pub(crate) mod kubernetes;
 mod launcher;
+mod parallel;
 mod remote_shell;
 mod ssh;
 mod user_command;
@@ -26,6 +28,12 @@ pub trait Transport: std::fmt::Debug {
 
     /// Returns when every agent has connected. A wait that has no time limit must end on `cancel`.
     fn start_agents(&self, cancel: &Cancel) -> Result<AgentPool, Refusal>;
+
+    /// A transport that starts a new agent on one of the hosts, if that is possible after it was
+    /// lost.
+    fn for_one_host(&self, _host_index: usize) -> Option<Box<dyn Transport + Send>> {
+        None
+    }
 
     /// Notes for the result about the agents that will run a test.
     fn notes(&self, _agents: &[&ConnectedAgent]) -> Vec<String> {

@@ -1,6 +1,5 @@
 //! Starts agents with the system's OpenSSH. No shell runs a name or path from the user as code.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Child, Command};
@@ -11,14 +10,13 @@ use iogauge_core::runner::Cancel;
 
 use super::Transport;
 use super::agent_process::{AgentProcess, StartError, is_connection_failure, start_agent_process};
+use super::parallel::for_each_host;
 use super::remote_shell::RemoteShell;
 use super::user_command::parse_command;
 use crate::agent_pool::AgentPool;
 use crate::connected_agent::{AgentRegistrar, ConnectedAgent};
 use crate::{MAX_LISTED_HOSTS, to_hex};
 
-/// By default, sshd starts to refuse connections when ten are logging in at once.
-const PARALLEL_LOGINS: usize = 8;
 /// A copy's name holds this many bytes of the program's digest.
 const NAME_DIGEST_BYTES: usize = 8;
 
@@ -54,7 +52,7 @@ impl Transport for SshTransport {
         self.check_host_names()?;
         let (mut pool, registrar) = AgentPool::new();
         let mut refusals = Vec::new();
-        for outcome in self.log_in_to_all_hosts(&registrar) {
+        for outcome in for_each_host(self.hosts.len(), |index| self.log_in(index, &registrar)) {
             match outcome {
                 Ok(login) => {
                     pool.add_agent(login.agent);
@@ -67,6 +65,11 @@ impl Transport for SshTransport {
         let causes: Vec<&str> =
             refusals.iter().take(MAX_LISTED_HOSTS).map(|refusal| refusal.cause.as_str()).collect();
         Err(Refusal::new(causes.join("; "), &first_refusal.fix))
+    }
+
+    fn for_one_host(&self, host_index: usize) -> Option<Box<dyn Transport + Send>> {
+        let hosts = vec![self.hosts.get(host_index)?.clone()];
+        Some(Box::new(SshTransport { hosts, ..self.clone() }))
     }
 }
 
@@ -82,28 +85,6 @@ impl SshTransport {
             }
         }
         Ok(())
-    }
-
-    /// Returns an outcome for each host, in the order of the hosts.
-    fn log_in_to_all_hosts(&self, registrar: &AgentRegistrar) -> Vec<Result<Login, Refusal>> {
-        let log_in_to_every_nth_host = |first_index: usize| {
-            let mut outcomes = BTreeMap::new();
-            for host_index in (first_index..self.hosts.len()).step_by(PARALLEL_LOGINS) {
-                outcomes.insert(host_index, self.log_in(host_index, registrar));
-            }
-            outcomes
-        };
-        let mut outcomes = BTreeMap::new();
-        std::thread::scope(|scope| {
-            let mut threads = Vec::new();
-            for first_index in 0..PARALLEL_LOGINS {
-                threads.push(scope.spawn(move || log_in_to_every_nth_host(first_index)));
-            }
-            for thread in threads {
-                outcomes.extend(thread.join().unwrap_or_default());
-            }
-        });
-        outcomes.into_values().collect()
     }
 
     fn log_in(&self, host_index: usize, registrar: &AgentRegistrar) -> Result<Login, Refusal> {

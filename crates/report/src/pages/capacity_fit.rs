@@ -30,6 +30,7 @@ pub fn verdict_sentences(capacity: &Capacity, run: &Run) -> Option<String> {
             "Your load lies within that interval; a longer --budget narrows the interval."
         }
         FitFinding::NotConfirmed => "Only short runs showed that; allow more time with --budget.",
+        FitFinding::CpuThrottled => "A CPU quota throttled iogauge, and may have been the limit.",
         FitFinding::CheckFailed => "That counts only when no check fails.",
         // The caveat of the capture follows, and gives the reason.
         FitFinding::DemandUnknown => return Some(format!("Undecided: it carried {carried}.")),

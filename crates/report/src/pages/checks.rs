@@ -28,6 +28,8 @@ pub fn objective_value_text(objective: &Objective) -> String {
     let mark = if objective.few_samples { FEW_SAMPLES_MARK } else { "" };
     let doubt = if objective.peaks_left_out {
         ", but the run left out peaks of the load"
+    } else if objective.cpu_throttled {
+        ", but a CPU quota throttled iogauge"
     } else if objective.undecided {
         ", but not every operation could be timed in full"
     } else {

@@ -142,6 +142,12 @@ fn objectives_sentence(runs: &[&Run]) -> Option<String> {
              peaks of the load.",
             listed(&undecided)
         )
+    } else if !distinct_slos(|objective| objective.cpu_throttled).is_empty() {
+        format!(
+            "Whether the storage meets {} is undecided, because a CPU quota throttled iogauge. \
+             Raise the quota.",
+            listed(&undecided)
+        )
     } else if !undecided.is_empty() {
         format!(
             "Whether the storage meets {} is undecided, because not every operation could be \

@@ -57,6 +57,7 @@ fn name_describes_load(run: &Run, study: &Study) -> bool {
 }
 
 pub fn write(page: &mut Page, outcome: &Outcome) {
+    super::pods::write(page, &outcome.environment.pods);
     write_targets(page, outcome);
     super::drives::write(page, &outcome.runs);
     if let Some(method) = describe_method(outcome) {

@@ -19,6 +19,7 @@ mod machine;
 pub mod method;
 mod pivot;
 pub mod plan;
+mod pods;
 mod quick;
 pub mod result;
 pub mod sweep;

@@ -34,6 +34,7 @@ pub fn write(page: &mut Page, document: &PlanDocument) {
         write_test_cost(page, cost);
     }
     page.notes(&plan.notes);
+    super::pods::write_manifests(page, &plan.manifests);
 }
 
 fn conclusion(document: &PlanDocument) -> String {

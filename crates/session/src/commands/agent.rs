@@ -9,7 +9,9 @@ use iogauge_core::state_store::StateStore;
 use iogauge_engine::{HostShare, KeptDataCheck, KeptDataRequest, ShrinkToFit, StorageOptions};
 use iogauge_host::Consent;
 use iogauge_host::prelude::*;
-use iogauge_remote::{DataCheck, HostSettings, HostWork, serve_as_agent};
+use iogauge_remote::{
+    DataCheck, HostSettings, HostWork, WatchOrder, WatchReporter, serve_as_agent,
+};
 
 use crate::runners::LocalRunner;
 use crate::session::Session;
@@ -19,6 +21,11 @@ use crate::session::Session;
 pub fn serve(session: &Session, coordinator_addresses: &[String]) -> Result<(), Error> {
     System::ignore_file_size_signal();
     serve_as_agent(coordinator_addresses, &ThisHost, &session.observer.listen_for_stop_request())
+}
+
+/// The main process of a Kubernetes pod, which ends when the agent in that pod does.
+pub fn wait_in_pod(session: &Session) -> Result<(), Error> {
+    iogauge_remote::wait_for_agent(&session.observer.listen_for_stop_request())
 }
 
 struct ThisHost;
@@ -43,6 +50,15 @@ impl HostWork for ThisHost {
         };
         Ok(KeptDataCheck::find(request, states)?.run(sink, cancel))
     }
+
+    fn watch(
+        &self,
+        order: WatchOrder,
+        reporter: WatchReporter,
+        cancel: &Cancel,
+    ) -> Result<serde_json::Value, Error> {
+        super::watch::serve_order(order, reporter, cancel)
+    }
 }
 
 fn runner_for(settings: HostSettings) -> LocalRunner {
@@ -59,7 +75,8 @@ fn runner_for(settings: HostSettings) -> LocalRunner {
         work_directory_id: settings.work_directory_id.map(|id| format!("{id}-{}", host.index)),
         skips_telemetry: settings.skips_telemetry,
         shrink_to_fit: settings.max_prepare_s.map(|max_prepare_s| ShrinkToFit { max_prepare_s }),
-        host_share: Some(HostShare { index: host.index, host_count: host.host_count }),
+        host_share: (!settings.has_own_devices)
+            .then_some(HostShare { index: host.index, host_count: host.host_count }),
     };
     LocalRunner::new(storage, settings.database_url)
         .with_database_product(settings.database_product)

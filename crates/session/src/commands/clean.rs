@@ -1,10 +1,13 @@
 //! `iogauge clean`: removes the test files that killed runs left behind.
 
+mod pods;
+
 use std::path::PathBuf;
 
 use iogauge_core::Refusal;
 use iogauge_engine::{CleanOptions, CleanOutcome};
-use serde::Serialize;
+use iogauge_remote::PodOptions;
+use serde::{Deserialize, Serialize};
 
 use crate::conclusion::Conclusion;
 use crate::results::ResultsFolder;
@@ -17,6 +20,8 @@ pub struct CleanRequest {
     /// Whether to remove the files that `--keep` kept, too.
     pub include_kept: bool,
     pub dry_run: bool,
+    /// With this, a namespace or a claim is cleaned instead of this machine.
+    pub pods: Option<PodOptions>,
 }
 
 /// What `clean --json` prints.
@@ -27,9 +32,12 @@ pub struct CleanReport {
     pub dry_run: bool,
     /// iogauge's work directories within the targets.
     pub directories: Vec<CleanedDirectory>,
+    /// In a Kubernetes namespace, iogauge's objects. Each `path` is like `job/NAME`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objects: Option<Vec<CleanedDirectory>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct CleanedDirectory {
     pub path: String,
     pub action: CleanAction,
@@ -39,7 +47,7 @@ pub struct CleanedDirectory {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CleanAction {
     /// In a dry run, this means that it would be removed.
@@ -50,8 +58,17 @@ pub enum CleanAction {
 }
 
 impl CleanReport {
+    fn of_directories(directories: Vec<CleanedDirectory>, dry_run: bool) -> CleanReport {
+        CleanReport { format: "iogauge-clean", version: 1, dry_run, directories, objects: None }
+    }
+
+    /// The directories, followed by the objects.
+    pub fn entries(&self) -> impl Iterator<Item = &CleanedDirectory> {
+        self.directories.iter().chain(self.objects.iter().flatten())
+    }
+
     pub fn conclusion(&self) -> Conclusion {
-        if self.directories.iter().any(|directory| directory.action == CleanAction::Failed) {
+        if self.entries().any(|entry| entry.action == CleanAction::Failed) {
             Conclusion::Failed
         } else {
             Conclusion::Success
@@ -60,18 +77,16 @@ impl CleanReport {
 }
 
 pub fn run(session: &Session, request: &CleanRequest) -> Result<CleanReport, Refusal> {
+    if let Some(options) = &request.pods {
+        return pods::clean(session, request, options);
+    }
     let include_kept = request.include_kept;
     // A dry run always comes first, so that any refusal happens before anything is removed.
     let mut outcomes = clean_all(session, request, CleanOptions { include_kept, dry_run: true })?;
     if !request.dry_run {
         outcomes = clean_all(session, request, CleanOptions { include_kept, dry_run: false })?;
     }
-    Ok(CleanReport {
-        format: "iogauge-clean",
-        version: 1,
-        dry_run: request.dry_run,
-        directories: outcomes.into_iter().map(describe).collect(),
-    })
+    Ok(CleanReport::of_directories(outcomes.into_iter().map(describe).collect(), request.dry_run))
 }
 
 fn clean_all(

@@ -6,7 +6,7 @@ use iogauge_core::Error;
 use iogauge_core::judge::{Study, verification_run};
 use iogauge_core::units::TimeRange;
 use iogauge_engine::{KeptDataCheck, KeptDataRequest};
-use iogauge_remote::{HostGroup, HostSettings};
+use iogauge_remote::{HostGroup, HostSettings, PodPurpose};
 
 use crate::conclusion::Conclusion;
 use crate::measurement::{new_result, publish};
@@ -14,7 +14,7 @@ use crate::observer::{Progress, Schedule};
 use crate::outputs::ReportFiles;
 use crate::request::{Hosts, Naming, OutputRequest};
 use crate::results::ResultsFolder;
-use crate::runners::create_transport;
+use crate::runners::{create_pod_group, create_transport};
 use crate::session::Session;
 
 #[derive(Debug)]
@@ -42,7 +42,15 @@ pub fn run(session: &Session, request: &VerifyRequest) -> Result<Conclusion, Err
     let mut outcome = new_result(session, &request.naming, Study::Verify);
     // The results folder is made after the other refusals, and before the long reading.
     let folder;
-    let data = if let Some(hosts) = &request.hosts {
+    let mut pods = None;
+    let data = if let Some(Hosts::Pods(options)) = &request.hosts {
+        let settings = HostSettings { targets, ..HostSettings::default() };
+        let pods = pods.insert(create_pod_group(session, options, settings, PodPurpose::Run)?);
+        folder = ResultsFolder::for_saving(session)?;
+        let data = pods.check_kept_data(&states, is_copy, &mut start_progress());
+        outcome.environment.pods = pods.pods().to_vec();
+        data
+    } else if let Some(hosts) = &request.hosts {
         let settings = HostSettings { targets, ..HostSettings::default() };
         let group = HostGroup::new(create_transport(session, hosts, true)?, settings, cancel);
         folder = ResultsFolder::for_saving(session)?;
@@ -64,7 +72,7 @@ pub fn run(session: &Session, request: &VerifyRequest) -> Result<Conclusion, Err
     outcome.status = run.status;
     outcome.runs.push(run);
     let conclusion = Conclusion::of_result(&outcome, request.output.strict);
-    // This command makes no files, so there is nothing to remove while the output is blocked.
-    publish(session, outcome, &folder, None, report_files, || ())?;
+    // This command makes no files, so only pods are there to remove while the output is blocked.
+    publish(session, outcome, &folder, None, report_files, || drop(pods.take()))?;
     Ok(conclusion)
 }

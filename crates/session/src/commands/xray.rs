@@ -1,13 +1,16 @@
 //! `iogauge xray`: probes unknown storage for its rate limits, caches and sudden slowdowns.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use iogauge_core::judge::{Run, Study, XrayResult};
 use iogauge_core::runner::{Plan, Runner};
+use iogauge_core::schema::v1::pods::VolumeMode;
 use iogauge_core::units::{GIB, MIB, show_bytes};
 use iogauge_core::workload::{OpKind, Size, Stream, Test};
 use iogauge_core::{Error, Refusal};
 use iogauge_engine::{ShrinkToFit, StreamRunner};
+use iogauge_remote::{PodOptions, PodPurpose};
 use iogauge_study::xray::{
     self, MIN_BUDGET_S, MIN_WORKING_SET_BYTES, ProbeRunner, RaidLevel, XrayOptions,
 };
@@ -18,7 +21,8 @@ use crate::measurement::{
     new_result, search_plan,
 };
 use crate::observer::Schedule;
-use crate::request::{Budget, Labels, RunRequest};
+use crate::request::{Budget, Hosts, Labels, RunRequest};
+use crate::runners::create_pod_runner;
 use crate::session::Session;
 
 /// The share of the budget that writing the working set may take.
@@ -46,15 +50,19 @@ pub fn run(
     request: &RunRequest,
     settings: &XraySettings,
 ) -> Result<RunOutcome, Error> {
-    let started = Instant::now();
     settings.budget.require_at_least(MIN_BUDGET_S)?;
     let budget_s = settings.budget.time_s;
     let planner = XrayPlanner::new(request, settings)?;
     let report_files = check_output_files(session, request, &[])?;
-    let mut runner = planner.create_runner();
+    let mut runner = planner.create_runner(session)?;
     let mut plan = runner.plan(&[planner.planning_test()])?;
-    // A working set that does not suit is refused now, before anything is written.
-    planner.options(&plan, budget_s)?;
+    // The time that a pod took to start is not taken from the probes.
+    let started = Instant::now();
+    // A working set that does not suit is refused now, before anything is written. The dry run of a
+    // pod has no target to tell that from.
+    if plan.manifests.is_empty() {
+        planner.options(&plan, budget_s)?;
+    }
     if planner.may_write {
         let limit = show_bytes(settings.write_limit_bytes);
         plan.notes.push(format!("At most {limit} will be written in total."));
@@ -68,10 +76,10 @@ pub fn run(
     let schedule = Schedule::of_search(budget_s);
     let start = MeasurementStart { outcome, resume_lock: None, schedule, report_files };
     let mut measurement = Measurement::start(session, request, start)?;
-    let ending = measurement.prepare(&mut runner).and_then(|plan| {
+    let ending = measurement.prepare(runner.as_mut()).and_then(|plan| {
         let remaining_s = budget_s * PROBING_SHARE - started.elapsed().as_secs_f64();
         let options = planner.options(&plan, remaining_s)?;
-        RecordedProbes { measurement: &mut measurement, runner: &mut runner, started }
+        RecordedProbes { measurement: &mut measurement, runner: runner.as_mut(), started }
             .examine(options)
     });
     measurement.finish(ending, |sink| runner.teardown(sink))
@@ -81,6 +89,8 @@ pub fn run(
 struct XrayPlanner<'a> {
     request: &'a RunRequest,
     settings: &'a XraySettings,
+    pods: Option<&'a PodOptions>,
+    targets: Vec<PathBuf>,
     /// Whether the probes may write to the first target. They never write to the others.
     may_write: bool,
     /// A role for each target, by which a probe picks it. A single target needs none.
@@ -89,32 +99,46 @@ struct XrayPlanner<'a> {
 
 impl<'a> XrayPlanner<'a> {
     fn new(request: &'a RunRequest, settings: &'a XraySettings) -> Result<Self, Refusal> {
-        let first_target = request.targets.first().ok_or_else(|| {
+        let pods = request.hosts.as_ref().and_then(Hosts::pod_options);
+        let mut targets = request.targets.clone();
+        if pods.is_some() && targets.is_empty() {
+            targets.push(".".into());
+        }
+        let first_target = targets.first().ok_or_else(|| {
             Refusal::new("xray has no target", "name a directory, file or block device")
         })?;
-        let may_write = first_target.is_dir() || !request.consent.overwrite.is_empty();
-        let roles = match request.targets.len() {
+        let is_writable = match pods {
+            Some(pods) => pods.claims.is_empty() || pods.volume_mode != Some(VolumeMode::Block),
+            None => first_target.is_dir(),
+        };
+        let may_write = is_writable || !request.consent.overwrite.is_empty();
+        let roles = match targets.len() {
             1 => Vec::new(),
             count => (1..=count).map(|number| format!("target-{number}")).collect(),
         };
-        Ok(XrayPlanner { request, settings, may_write, roles })
+        Ok(XrayPlanner { request, settings, pods, targets, may_write, roles })
     }
 
-    fn create_runner(&self) -> StreamRunner {
+    fn create_runner(&self, session: &Session) -> Result<Box<dyn Runner>, Refusal> {
         let mut storage = self.request.storage_options();
-        storage.bindings = self.roles.iter().cloned().zip(self.request.targets.clone()).collect();
+        storage.bindings = self.roles.iter().cloned().zip(self.targets.clone()).collect();
         if self.settings.working_set_bytes.is_none() {
             let max_prepare_s = self.settings.budget.time_s * PREPARATION_SHARE;
             storage.shrink_to_fit = Some(ShrinkToFit { max_prepare_s });
         }
-        StreamRunner::new(storage)
+        match self.pods {
+            Some(pods) => {
+                create_pod_runner(session, self.request, pods, storage, PodPurpose::Probe)
+            }
+            None => Ok(Box::new(StreamRunner::new(storage))),
+        }
     }
 
     /// A test that is only planned and never run. It makes the runner prepare all the data that the
     /// probes will use.
     fn planning_test(&self) -> Test {
         let mut streams = Vec::new();
-        for target_index in 0..self.request.targets.len() {
+        for target_index in 0..self.targets.len() {
             let template = xray::planning_test(self.heaviest_operation(target_index));
             for stream in template.streams() {
                 streams.push(self.stream_for_target(stream.clone(), target_index));
@@ -136,7 +160,7 @@ impl<'a> XrayPlanner<'a> {
             stream.working_set.target = Some(role.clone());
         }
         let mut size_bytes = self.settings.working_set_bytes;
-        if size_bytes.is_none() && self.request.targets[target_index].is_dir() {
+        if size_bytes.is_none() && (self.pods.is_some() || self.targets[target_index].is_dir()) {
             size_bytes = Some(self.default_working_set_bytes());
         }
         stream.working_set.size = size_bytes.map(Size::Bytes);
@@ -145,7 +169,7 @@ impl<'a> XrayPlanner<'a> {
 
     fn default_working_set_bytes(&self) -> u64 {
         let all_targets_bytes = self.settings.write_limit_bytes / MIN_WRITE_LIMIT_RATIO;
-        let one_target_bytes = all_targets_bytes / self.request.targets.len() as u64;
+        let one_target_bytes = all_targets_bytes / self.targets.len() as u64;
         round_down_to_mib(one_target_bytes.min(MAX_DEFAULT_WORKING_SET_BYTES))
     }
 
@@ -154,7 +178,11 @@ impl<'a> XrayPlanner<'a> {
         let streams = plan.tests.iter().flat_map(Test::streams);
         let smallest_bytes = streams.filter_map(|stream| stream.working_set.size_bytes).min();
         let working_set_bytes = round_down_to_mib(smallest_bytes.unwrap_or(0));
-        let prepared_bytes = plan.targets.iter().map(|planned| planned.file_bytes).sum();
+        let mut prepared_bytes = plan.targets.iter().map(|planned| planned.file_bytes).sum();
+        if self.pods.is_some_and(|pods| pods.claims.is_empty()) {
+            // A new block volume has no files, but its working set is written once too.
+            prepared_bytes = working_set_bytes.max(prepared_bytes);
+        }
         let write_limit_bytes = self.settings.write_limit_bytes;
         if working_set_bytes < MIN_WORKING_SET_BYTES {
             return Err(Refusal::new(
@@ -201,7 +229,7 @@ fn round_down_to_mib(bytes: u64) -> u64 {
 /// Runs each probe as a run of the measurement.
 struct RecordedProbes<'a, 'session> {
     measurement: &'a mut Measurement<'session>,
-    runner: &'a mut StreamRunner,
+    runner: &'a mut dyn Runner,
     started: Instant,
 }
 

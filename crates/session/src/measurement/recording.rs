@@ -229,6 +229,11 @@ pub fn add_plan_to_result(outcome: &mut Outcome, plan: &Plan) {
     for planned in &plan.targets {
         outcome.add_target(&planned.target);
     }
+    for pod in &plan.pods {
+        if !outcome.environment.pods.contains(pod) {
+            outcome.environment.pods.push(pod.clone());
+        }
+    }
     for note in &plan.notes {
         outcome.add_note(note);
     }

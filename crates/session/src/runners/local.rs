@@ -209,7 +209,7 @@ fn refuse_keys_for_many_hosts(tests: &[Test]) -> Result<(), Refusal> {
         let on_key = test.streams().iter().find_map(|stream| stream.origins.of("on"));
         if let Some(location) = test.origins.of("host-count").or(on_key) {
             let refusal = Refusal::new(
-                "`on` and `host-count` need --hosts or --launcher",
+                "`on` and `host-count` need --hosts or --launcher, or pods",
                 "name the hosts with one of these flags, or leave the key out",
             );
             return Err(refusal.at(location));

@@ -1,15 +1,18 @@
 //! Makes the runner for a request: one for this machine, or one for a group of hosts.
 
 mod local;
+mod pods;
 mod remote;
 
 use iogauge_core::Refusal;
 use iogauge_core::runner::Runner;
 use iogauge_engine::StorageOptions;
+use iogauge_remote::PodPurpose;
 pub use local::LocalRunner;
-pub use remote::create_transport;
+pub use pods::{create_pod_group, create_pod_runner};
+pub use remote::{create_host_group, create_transport, host_settings};
 
-use crate::request::RunRequest;
+use crate::request::{Hosts, RunRequest};
 use crate::session::Session;
 
 /// `storage` starts as the request's storage options, which a command may have adjusted.
@@ -23,6 +26,9 @@ pub fn create_runner(
             let runner = LocalRunner::new(storage, request.database_url.clone());
             Ok(Box::new(runner.with_database_product(request.database_product.clone())))
         }
-        Some(hosts) => Ok(Box::new(remote::create_host_group(session, request, hosts, storage)?)),
+        Some(Hosts::Pods(options)) => {
+            create_pod_runner(session, request, options, storage, PodPurpose::Run)
+        }
+        Some(hosts) => Ok(Box::new(create_host_group(session, request, hosts, storage)?)),
     }
 }

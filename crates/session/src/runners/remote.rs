@@ -20,6 +20,14 @@ pub fn create_host_group(
     storage: StorageOptions,
 ) -> Result<HostGroup, Refusal> {
     let transport = create_transport(session, hosts, !request.dry_run)?;
+    let settings = host_settings(request, storage)?;
+    Ok(HostGroup::new(transport, settings, session.observer.listen_for_stop_request()))
+}
+
+pub fn host_settings(
+    request: &RunRequest,
+    storage: StorageOptions,
+) -> Result<HostSettings, Refusal> {
     if request.cloud_disk.is_some() {
         return Err(Refusal::new(
             "--cloud-disk describes the disk of a single host, so it cannot be used with many hosts",
@@ -39,7 +47,7 @@ pub fn create_host_group(
         max_prepare_s: storage.shrink_to_fit.map(|shrink| shrink.max_prepare_s),
         ..HostSettings::default()
     };
-    Ok(HostGroup::new(transport, settings, session.observer.listen_for_stop_request()))
+    Ok(settings)
 }
 
 pub fn create_transport(
@@ -57,6 +65,10 @@ pub fn create_transport(
         }),
         Hosts::Launcher { command, agent_path, listen_address } => {
             Box::new(LauncherTransport { launcher_command: command, agent_path, listen_address })
+        }
+        Hosts::Pods(_) => {
+            let cause = "this command cannot run in Kubernetes pods";
+            return Err(Refusal::new(cause, "leave the flags for Kubernetes out"));
         }
     })
 }

@@ -35,6 +35,10 @@ impl SearchFindings<'_> {
             limit: curve.limit_above(answer_scale),
             untried_percent: answer.and_then(|probe| self.untried_pct_above(probe.scale)),
             bottleneck: curve.bottleneck(),
+            cpu_throttled: self
+                .probes
+                .iter()
+                .any(|it| it.scale > answer_scale && was_held_back(it)),
             knee_iops: curve.knee_iops(answer_scale),
             curve: curve.points(),
             ..Capacity::default()
@@ -90,6 +94,14 @@ impl SearchFindings<'_> {
         let ratio = (self.failing_scale - self.load.scale_of_one_user()) / answer_scale;
         (ratio.is_finite() && ratio > ROUGH_RATIO).then_some(100.0 * (ratio - 1.0))
     }
+}
+
+/// Whether a CPU quota may be why this load failed.
+fn was_held_back(probe: &Probe) -> bool {
+    let run = &probe.run;
+    !probe.passed()
+        && (run.cpu.is_throttled()
+            || run.objectives.iter().any(|objective| objective.cpu_throttled))
 }
 
 /// The answer for several targets: that of the best one, with all of them from best to worst.

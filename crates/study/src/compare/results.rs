@@ -152,12 +152,18 @@ fn add_comparison<'a>(
         compare_runs(pair, rule, &earlier)
     };
 
+    let was_throttled = pair.measurements().any(|Measurement { outcome, run }| {
+        run.cpu.is_throttled() || outcome.study.capacity().is_some_and(|it| it.cpu_throttled)
+    });
+    if was_throttled {
+        withhold_all_verdicts(&mut comparison);
+        document.notes.push(format!(
+            "{title}: a CPU quota throttled iogauge, which can both make a difference and hide one, \
+             so no verdict is given. Raise the quota, and measure again."
+        ));
+    }
     if let Some(side) = only_understated_side(pair) {
-        for metric in &mut comparison.metrics {
-            metric.change.verdict = Judgement::Undecided;
-        }
-        comparison.latency_verdict = Judgement::Undecided;
-        comparison.cpu_verdict = Judgement::Undecided;
+        withhold_all_verdicts(&mut comparison);
         document.notes.push(format!(
             "{title}: the {side} side was measured by iogauge 0.1.0. For commits, buffered I/O and \
              file trees, that version reported rates that were too low and latencies that were too \
@@ -182,6 +188,14 @@ fn add_comparison<'a>(
         document.left_out.push(title.clone());
     }
     document.comparisons.push(comparison);
+}
+
+fn withhold_all_verdicts(comparison: &mut Comparison) {
+    for metric in &mut comparison.metrics {
+        metric.change.verdict = Judgement::Undecided;
+    }
+    comparison.latency_verdict = Judgement::Undecided;
+    comparison.cpu_verdict = Judgement::Undecided;
 }
 
 /// What differed in the load and the labels. What is true of several tests alike is said once.

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use iogauge_core::secrets::holds_secret;
 use iogauge_core::text::{counted, shell_word};
 use iogauge_core::units::grouped;
-use iogauge_core::workload::{Axis, LAYOUT_KEYS, Load, MAX_RUNS, Overrides, Test, Workload};
+use iogauge_core::workload::{
+    Axis, LAYOUT_KEYS, Load, MAX_RUNS, Overrides, Test, VOLUME_KEYS, Workload,
+};
 use iogauge_core::{Location, Refusal};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -243,7 +245,8 @@ fn resolve_tests(
 ) -> Result<Vec<Test>, Refusal> {
     let mut overrides = overrides.clone();
     for (axis, value) in axes.iter().zip(values) {
-        let is_workload_key = !needs_setup(axis) && axis.name != "target";
+        let chooses_storage = axis.name == "target" || VOLUME_KEYS.contains(&axis.name.as_str());
+        let is_workload_key = !needs_setup(axis) && !chooses_storage;
         if is_workload_key {
             overrides.vary(&axis_with_one_value(axis, value), value)?;
         }

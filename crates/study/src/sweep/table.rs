@@ -9,7 +9,7 @@ use iogauge_core::stats::{mean, mean_interval};
 use iogauge_core::workload::{Stream, Test};
 use iogauge_core::{Location, Refusal};
 
-use super::remarks::{NOT_INTERLEAVED, pooling_warning};
+use super::remarks::{NOT_INTERLEAVED, pooling_warning, withhold_if_throttled};
 use super::scaling::add_scaling;
 use super::sweet_spot::{MeasuredRow, add_sweet_spot};
 use crate::label_order::{ordered_values, sort_by_labels};
@@ -182,6 +182,7 @@ impl TableBuilder {
         };
         add_changes(&mut table, &measured_rows, &baselines);
         add_sweet_spot(&mut table, &measured_rows, varies_settings);
+        withhold_if_throttled(&mut table, rows.iter().map(|row| row.complete.as_slice()));
         table.warnings.extend(pooling_warning(rows.iter().map(|row| row.complete.as_slice())));
 
         let row_tests: Vec<Option<&Test>> =

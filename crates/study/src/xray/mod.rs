@@ -99,6 +99,9 @@ fn run_steps(xray: &mut Xray<'_>) -> Result<(), Error> {
             Err(StopReason::TooFewOperations) => {
                 "too few operations completed in a probe. Allow more time with --budget".to_owned()
             }
+            Err(StopReason::CpuThrottled) => {
+                "a CPU quota throttled iogauge. Raise the quota".to_owned()
+            }
             Err(StopReason::WriteLimitReached) => match xray.options.write_limit_bytes {
                 Some(bytes) => format!("the {} of --write-limit were used up", show_bytes(bytes)),
                 None => "the target is only read, unless --overwrite names it".to_owned(),

@@ -46,6 +46,8 @@ pub enum StopReason {
     OutOfTime,
     WriteLimitReached,
     TooFewOperations,
+    /// The pauses of a CPU quota look just like a rate limit of the storage.
+    CpuThrottled,
     Error(Error),
 }
 

@@ -129,6 +129,7 @@ impl<'a> Prober<'a> {
                 (completed_bytes + in_flight_bytes).min(probe.limit_bytes.unwrap_or(0));
         }
         match run.status {
+            Status::Complete if run.cpu.is_throttled() => Err(StopReason::CpuThrottled),
             Status::Complete => Ok(run),
             Status::Interrupted => Err(StopReason::Error(Error::Interrupted)),
             Status::Failed => Err(StopReason::Error(Error::Failed(run.error.unwrap_or_default()))),

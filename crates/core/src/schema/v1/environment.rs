@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::pods::Pod;
 pub use super::stack::{DevicePath, DeviceState, Layer, RaidState, RaidSync, Share, ThinPoolFill};
 pub use super::windows::{FileSystemFilter, PowerPlan, WindowsTarget};
 
@@ -34,6 +35,9 @@ pub struct Environment {
     /// The limits of iogauge's control groups and of their parents.
     pub cgroup_limits: BTreeMap<String, String>,
     pub targets: Vec<Target>,
+    /// It is present only for a test in Kubernetes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pods: Vec<Pod>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

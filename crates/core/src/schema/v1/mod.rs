@@ -8,6 +8,7 @@ mod fingerprint;
 pub mod history;
 mod io_values;
 mod op_kind;
+pub mod pods;
 pub mod result;
 mod stack;
 mod stack_text;
@@ -15,7 +16,7 @@ mod test;
 mod values;
 mod windows;
 
-pub use io_values::{Alignment, DropCache, IoPriority};
+pub use io_values::{Alignment, DropCache, IoPriority, LatencyTarget, PriorityShare};
 pub use op_kind::OpKind;
 pub use test::{App, Replay, Stream, Test};
 pub use values::{

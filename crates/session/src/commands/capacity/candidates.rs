@@ -16,7 +16,7 @@ pub fn separate_targets(request: &RunRequest) -> Result<Vec<StorageOptions>, Ref
         ));
     }
     for (flag, is_given) in [
-        ("--hosts or --launcher", request.hosts.is_some()),
+        ("--hosts, --launcher or pods", request.hosts.is_some()),
         ("--cloud-disk", request.cloud_disk.is_some()),
         ("--url", request.database_url.is_some()),
     ] {

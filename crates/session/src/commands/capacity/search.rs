@@ -11,6 +11,9 @@ use iogauge_study::{CapacitySearch, RecordedRun, SearchTimes};
 use crate::measurement::Measurement;
 use crate::request::Labels;
 
+const THROTTLED_NOTE: &str = "A CPU quota throttled iogauge at the higher loads, so the storage may \
+     carry more. Raise the quota, which for pods is --pod-cpus.";
+
 pub struct TargetSearch<'a> {
     /// It has planned the test.
     pub runner: Box<dyn Runner>,
@@ -51,13 +54,15 @@ impl TargetSearch<'_> {
             search.forget_stated_load();
         }
         let ending = search.run(&mut |test: &Test| self.run_probe(measurement, test));
-        for note in search.notes() {
+        let capacity = search.capacity();
+        let notes = search.notes().iter().map(String::as_str);
+        for note in notes.chain(capacity.cpu_throttled.then_some(THROTTLED_NOTE)) {
             match &self.candidate_path {
                 Some(path) => measurement.outcome.add_note(&format!("On {path}: {note}")),
                 None => measurement.outcome.add_note(note),
             }
         }
-        (Some(search.capacity()), ending)
+        (Some(capacity), ending)
     }
 
     fn run_probe(

@@ -10,8 +10,10 @@ use iogauge_engine::StorageOptions;
 use iogauge_host::disk_layout::DiskLayout;
 use iogauge_host::prelude::*;
 use iogauge_host::{Access, FileIdentity};
+use iogauge_remote::PodOptions;
 use iogauge_study::SweepMatrix;
 
+use super::pod_axes::{is_volume_axis, pod_options};
 use crate::measurement::{random_seed, refuse_commands_from_file};
 use crate::request::RunRequest;
 
@@ -23,6 +25,8 @@ pub struct SweepDefinition<'a> {
     pub request: &'a RunRequest,
     pub experiment: Experiment,
     pub matrix: SweepMatrix,
+    /// For each combination, its pods if it runs in Kubernetes.
+    pods: Vec<Option<PodOptions>>,
 }
 
 /// Combinations that have the same targets. They share a runner, and so they share their test files.
@@ -31,6 +35,7 @@ pub struct TargetGroup {
     /// Indices into the matrix's combinations.
     pub combinations: Vec<usize>,
     pub storage: StorageOptions,
+    pub pods: Option<PodOptions>,
 }
 
 impl<'a> SweepDefinition<'a> {
@@ -46,7 +51,12 @@ impl<'a> SweepDefinition<'a> {
         let matrix =
             SweepMatrix::new(workload, &request.workload.overrides, experiment.axes.clone())?;
         refuse_commands_from_file(request, matrix.tests())?;
-        let sweep = SweepDefinition { request, experiment, matrix };
+        let mut pods = Vec::new();
+        for combination in &matrix.combinations {
+            let axis_values = matrix.axes.iter().zip(&combination.values);
+            pods.push(pod_options(request.hosts.as_ref(), axis_values)?);
+        }
+        let sweep = SweepDefinition { request, experiment, matrix, pods };
         sweep.refuse_tags_named_like_axes()?;
         sweep.refuse_conflicting_axes()?;
         Ok(sweep)
@@ -89,13 +99,16 @@ impl<'a> SweepDefinition<'a> {
         combinations: &[usize],
         built_layout: Option<&Path>,
     ) -> Vec<TargetGroup> {
-        let mut by_varied_target: BTreeMap<Option<String>, Vec<usize>> = BTreeMap::new();
+        let mut by_varied_target: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for &index in combinations {
-            let varied_target = self.matrix.labels(index).remove(TARGET_AXIS);
-            by_varied_target.entry(varied_target).or_default().push(index);
+            let mut labels = self.matrix.labels(index);
+            let volume_axes = self.matrix.axes.iter().filter(|axis| is_volume_axis(axis));
+            let volume_values: Vec<_> = volume_axes.map(|axis| labels.remove(&axis.name)).collect();
+            let varied_target = labels.remove(TARGET_AXIS);
+            by_varied_target.entry((varied_target, volume_values)).or_default().push(index);
         }
         let mut groups = Vec::new();
-        for (varied_target, combinations) in by_varied_target {
+        for ((varied_target, _), combinations) in by_varied_target {
             let mut storage = self.request.storage_options();
             if let Some(path) = built_layout {
                 narrow_to_target(&mut storage, path);
@@ -104,7 +117,8 @@ impl<'a> SweepDefinition<'a> {
             } else if let Some(path) = varied_target {
                 narrow_to_target(&mut storage, Path::new(&path));
             }
-            groups.push(TargetGroup { combinations, storage });
+            let pods = self.pods[combinations[0]].clone();
+            groups.push(TargetGroup { combinations, storage, pods });
         }
         groups
     }
@@ -139,7 +153,14 @@ impl<'a> SweepDefinition<'a> {
         let targets: Vec<PathBuf> = self.request.targets.iter().map(to_absolute).collect();
         let Experiment { layout, setup, teardown, .. } = &self.experiment;
         let layout: Vec<_> = layout.iter().map(|axis| (&axis.name, &axis.values)).collect();
-        format!("{:?}", (targets, &self.request.bindings, layout, setup, teardown))
+        let mut context =
+            format!("{:?}", (targets, &self.request.bindings, layout, setup, teardown));
+        if let Some(pods) = &self.pods[0] {
+            let place = (&pods.context, &pods.namespace, pods.pod_count, &pods.claims);
+            let volume = (&pods.storage_class, pods.volume_mode, pods.volume_size_bytes);
+            context += &format!("{:?}", (place, volume, pods.is_shared));
+        }
+        context
     }
 
     /// The varied axes, followed by the fixed settings of the layout.
@@ -167,10 +188,17 @@ impl<'a> SweepDefinition<'a> {
             Err(Refusal::new(cause, fix).at(axis.location.clone()))
         };
         if let Some(axis) = self.first_layout_axis()
-            && self.request.hosts.is_some()
+            && (self.request.hosts.is_some() || self.pods[0].is_some())
         {
             let cause = "a disk layout can be built only on this machine, not on other hosts";
             return refuse(axis, cause, "build the layout on the hosts with a `setup` command");
+        }
+        if let Some(axis) =
+            self.all_axes().find(|it| is_volume_axis(it) && it.name == "volume-size")
+            && self.request.keep_files
+        {
+            let cause = "only one set of volumes can be kept for each storage class";
+            return refuse(axis, cause, "leave --keep out");
         }
         if let Some(axis) = self.all_axes().find(|axis| axis.is_custom)
             && self.experiment.setup.is_none()

@@ -5,6 +5,7 @@
 
 mod definition;
 mod execution;
+mod pod_axes;
 mod resume;
 mod setup;
 mod spare_disks;

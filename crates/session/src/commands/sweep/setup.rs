@@ -3,13 +3,13 @@
 
 use iogauge_core::runner::{Plan, Runner, Sink};
 use iogauge_core::{Error, Refusal};
-use iogauge_engine::StorageOptions;
+use iogauge_remote::PodPurpose;
 use iogauge_study::low_depth_warning;
 
 use super::definition::{SweepDefinition, TargetGroup};
 use super::spare_disks::SpareDisks;
 use super::user_commands::{CommandRole, UserCommands};
-use crate::runners::create_runner;
+use crate::runners::{create_pod_runner, create_runner};
 use crate::session::Session;
 
 /// The seed for the order of the groups in a plan. It is fixed, so that a dry run is repeatable.
@@ -94,12 +94,17 @@ impl<'a> SweepSetup<'a> {
     fn plan_on_existing_targets(&self, combinations: &[usize]) -> Result<Plan, Refusal> {
         let mut plan = Plan::default();
         for group in self.sweep.group_by_target(combinations, None) {
-            let mut runner = create_runner(self.session, self.sweep.request, group.storage)?;
+            let mut runner = self.create_runner(&group, PodPurpose::Check)?;
             let group_plan = runner.plan(&self.sweep.tests_of(&group.combinations))?;
             plan.buffer_bytes = plan.buffer_bytes.max(group_plan.buffer_bytes);
             plan.targets.extend(group_plan.targets);
             plan.tests.extend(group_plan.tests);
-            plan.notes.extend(group_plan.notes);
+            plan.manifests.extend(group_plan.manifests);
+            for note in group_plan.notes {
+                if !plan.notes.contains(&note) {
+                    plan.notes.push(note);
+                }
+            }
         }
         Ok(plan)
     }
@@ -161,15 +166,23 @@ impl<'a> SweepSetup<'a> {
 
     /// Adds a runner for as many of the group's combinations as can run, and returns the others.
     fn add_runner(&mut self, group: TargetGroup) -> Vec<RefusedCombination> {
-        if let Ok(shared) = self.plan_runner(&group.combinations, &group.storage) {
-            self.runners.push(shared);
-            return Vec::new();
+        match self.plan_runner(&group.combinations, &group) {
+            Ok(shared) => {
+                self.runners.push(shared);
+                return Vec::new();
+            }
+            // Each further attempt would start pods again, and might wait as long for them.
+            Err(refusal) if group.pods.is_some() => {
+                let refuse = |&index| RefusedCombination { index, refusal: refusal.clone() };
+                return group.combinations.iter().map(refuse).collect();
+            }
+            Err(_) => {}
         }
         // They cannot all run together, so each is planned alone to find out which are refused.
         let mut accepted = Vec::new();
         let mut refused = Vec::new();
-        for index in group.combinations {
-            match self.plan_runner(&[index], &group.storage) {
+        for &index in &group.combinations {
+            match self.plan_runner(&[index], &group) {
                 Ok(_) => accepted.push(index),
                 Err(refusal) => refused.push(RefusedCombination { index, refusal }),
             }
@@ -177,7 +190,7 @@ impl<'a> SweepSetup<'a> {
         if accepted.is_empty() {
             return refused;
         }
-        match self.plan_runner(&accepted, &group.storage) {
+        match self.plan_runner(&accepted, &group) {
             Ok(shared) => self.runners.push(shared),
             Err(refusal) => {
                 for index in accepted {
@@ -188,12 +201,25 @@ impl<'a> SweepSetup<'a> {
         refused
     }
 
+    fn create_runner(
+        &self,
+        group: &TargetGroup,
+        purpose: PodPurpose,
+    ) -> Result<Box<dyn Runner>, Refusal> {
+        let request = self.sweep.request;
+        let storage = group.storage.clone();
+        match &group.pods {
+            Some(pods) => create_pod_runner(self.session, request, pods, storage, purpose),
+            None => create_runner(self.session, request, storage),
+        }
+    }
+
     fn plan_runner(
         &self,
         combinations: &[usize],
-        storage: &StorageOptions,
+        group: &TargetGroup,
     ) -> Result<SharedRunner, Refusal> {
-        let mut runner = create_runner(self.session, self.sweep.request, storage.clone())?;
+        let mut runner = self.create_runner(group, PodPurpose::Run)?;
         runner.plan(&self.sweep.tests_of(combinations))?;
         Ok(SharedRunner { combinations: combinations.to_vec(), runner })
     }

@@ -22,6 +22,10 @@ pub struct Capacity {
     pub limit: Option<String>,
     /// What limited an application at that higher load.
     pub bottleneck: Option<Resource>,
+    /// Whether a CPU quota throttled iogauge at a load that failed, so that the storage may carry
+    /// more.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cpu_throttled: bool,
     /// How much higher the true capacity may be. It is set if the time budget ran out while this
     /// was over 15%.
     pub untried_percent: Option<f64>,

@@ -62,7 +62,7 @@ impl Check {
 }
 
 /// Whether a run met one service-level objective.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Objective {
     /// The objective as it was written, such as `p99<5ms`.
     pub slo: String,
@@ -78,6 +78,10 @@ pub struct Objective {
     /// The objective is undecided only because the run left out peaks of its profile.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub peaks_left_out: bool,
+    /// The objective is undecided because a CPU quota throttled iogauge, which may have made the
+    /// value better or worse.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cpu_throttled: bool,
     /// Whether the value is a percentile with fewer than ten samples above it.
     #[serde(default)]
     pub few_samples: bool,

@@ -196,9 +196,20 @@ pub struct Cpu {
     /// worker waits for an operation to be due.
     pub busiest_worker_pct: Option<f64>,
     pub context_switches: Option<u64>,
+    /// The time in which a CPU quota, such as a pod's limit, stopped iogauge. On several hosts, each
+    /// second counts that of the worst one. It is absent if there was none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throttled_pct: Option<f64>,
 }
 
 impl Cpu {
+    /// From this much throttling on, the figures of a run are the quota's as much as the storage's.
+    pub const THROTTLED_PCT: f64 = 5.0;
+
+    pub fn is_throttled(&self) -> bool {
+        self.throttled_pct.is_some_and(|pct| pct >= Self::THROTTLED_PCT)
+    }
+
     pub(crate) fn from_usage(usage: &Usage, duration_ns: u64) -> Self {
         let core_pct = |core: &CoreTime| {
             (core.total > 0).then(|| 100.0 * core.busy as f32 / core.total as f32)
@@ -215,6 +226,8 @@ impl Cpu {
             cores_pct: usage.cores.iter().map(core_pct).collect(),
             busiest_worker_pct,
             context_switches: usage.context_switches,
+            throttled_pct: (usage.cpu_throttled_ns.filter(|&ns| ns > 0 && duration_ns > 0))
+                .map(|ns| (100.0 * ns as f64 / duration_ns as f64).min(100.0)),
         }
     }
 }
