@@ -9,6 +9,14 @@ groups:
         annotations:
           summary: "{{ $labels.target }} on {{ $labels.instance }} is stalled or failing"
 
+      # Only a watch on other hosts or on pods has this metric.
+      - alert: StorageHostLost
+        expr: iogauge_host_lost == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.target }} is not watched, because its host or pod does not answer"
+
       # A short stall can begin and end between two scrapes.
       - alert: StorageHadStalls
         expr: increase(iogauge_stalls_total[15m]) > 0

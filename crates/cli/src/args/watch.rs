@@ -8,13 +8,14 @@ use iogauge_core::units::parse_seconds;
 use iogauge_session::RunRequest;
 use iogauge_session::watch::WatchOptions;
 
+use super::hosts::HostArgs;
 use super::output::{NamingArgs, OutputArgs};
 use super::values::parse_flag;
 
 #[derive(Debug, Args)]
 pub struct WatchArgs {
     /// Directories, files or block devices. A file or device is only read
-    #[arg(value_name = "TARGET", required = true)]
+    #[arg(value_name = "TARGET")]
     targets: Vec<PathBuf>,
     /// An objective for each target, such as 'p99<5ms' or 'write.max<1s'
     #[arg(long, value_name = "OBJECTIVE")]
@@ -57,6 +58,8 @@ pub struct WatchArgs {
     #[arg(long, help_heading = "Probe")]
     buffered: bool,
     #[command(flatten)]
+    hosts: HostArgs,
+    #[command(flatten)]
     naming: NamingArgs,
     #[command(flatten)]
     pub output: OutputArgs,
@@ -66,6 +69,7 @@ impl WatchArgs {
     pub fn to_request(&self) -> Result<RunRequest, Refusal> {
         let mut request = RunRequest {
             targets: self.targets.clone(),
+            hosts: self.hosts.to_hosts(),
             naming: self.naming.to_naming(),
             output: self.output.to_request(),
             ..RunRequest::default()

@@ -107,11 +107,15 @@ impl Sandbox {
         self.run(&format!("{line} --json")).exits(0).result()["runs"][0].take()
     }
 
+    pub fn spawn(&self, line: &str) -> Running {
+        Running { child: Some(self.command(line).spawn().unwrap()) }
+    }
+
     /// Starts a command, and waits until it has journalled this many intervals.
     pub fn start(&self, line: &str, intervals: usize) -> Running {
         // Besides the intervals, a journal starts with this many lines.
         const JOURNAL_HEADER_LINES: usize = 3;
-        let mut running = Running { child: Some(self.command(line).spawn().unwrap()) };
+        let mut running = self.spawn(line);
         wait_until(|| {
             assert!(!running.has_exited(), "{}", running.wait_for_output().stderr);
             let is_journal = |path: &PathBuf| path.extension() == Some("journal".as_ref());

@@ -55,5 +55,5 @@ pub use reference::checks_reference;
 pub use run::{MeasuredLoad, Run};
 pub use study::{Study, XrayResult};
 pub use verification::{CheckedData, EarlyEnd, record_warnings, verification_run};
-pub use watch::{Moment, TargetMonitor};
+pub use watch::{Moment, Observation, TargetMonitor};
 pub use wording::corruption_error;

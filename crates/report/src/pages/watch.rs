@@ -41,7 +41,7 @@ fn targets<'a>(
 fn tone(outcome: &Outcome, watch: &Watch) -> Tone {
     let objectives = || watch.targets.iter().flat_map(|target| &target.objectives);
     if outcome.status == Status::Failed
-        || watch.targets.iter().any(|target| target.is_stalled)
+        || watch.targets.iter().any(|target| target.is_stalled || target.host_lost_s.is_some())
         || objectives().any(|objective| objective.miss_count > 0)
     {
         Tone::Bad
@@ -68,9 +68,11 @@ pub fn conclusion(outcome: &Outcome, watch: &Watch) -> String {
     });
     let mut by_urgency: Vec<_> = targets(outcome, watch).collect();
     by_urgency.sort_by_key(|(target, run)| {
-        (!target.is_stalled, !run.has_missed_objective(), target.stall_count == 0)
+        let was_never_lost = target.host_lost_s.is_none();
+        (!target.is_stalled, was_never_lost, !run.has_missed_objective(), target.stall_count == 0)
     });
     for (target, run) in by_urgency.iter().take(MAX_CONCLUDED_TARGETS) {
+        sentences.extend(host_loss_sentence(target));
         sentences.push(stall_sentence(target, run, watch));
         sentences.extend(objective_sentences(target, run, outcome.journal_state.is_some()));
         sentences.extend(pause_sentence(&target.path, &watch.log));
@@ -81,10 +83,23 @@ pub fn conclusion(outcome: &Outcome, watch: &Watch) -> String {
     sentences.join(" ")
 }
 
+fn host_loss_sentence(target: &WatchedTarget) -> Option<String> {
+    let lost_time = show_seconds(target.host_lost_s?);
+    let when = if target.is_host_lost {
+        "and had not come back".to_owned()
+    } else {
+        format!("for {lost_time}")
+    };
+    Some(format!("The host of {} was lost {when}, so nothing is known of that time.", target.path))
+}
+
 fn stall_sentence(target: &WatchedTarget, run: &Run, watch: &Watch) -> String {
     let path = &target.path;
     let Some(longest_s) = target.longest_stall_s else {
-        let time = show_seconds(run.duration_s);
+        let mut time = show_seconds(run.duration_s);
+        if target.host_lost_s.is_some() {
+            time = format!("the {time} for which it was watched");
+        }
         return match (run.ops.total.ops, watch.is_passive) {
             (0, true) => format!("The disks of {path} had no I/O in {time}."),
             (0, false) => format!("Nothing was measured on {path}."),

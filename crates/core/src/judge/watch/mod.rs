@@ -4,10 +4,14 @@
 //! with the length of the watch.
 
 mod monitor;
+mod observation;
 mod probe_load;
 mod rolling_objective;
 mod stall_tracker;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod wording;
 
 pub use monitor::{Moment, TargetMonitor};
+pub use observation::Observation;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::observation::Observation;
 use super::probe_load::held_up_operations;
 use super::rolling_objective::{Circumstances, ObjectiveChange, RollingObjective};
 use super::stall_tracker::{OpenStall, StallTracker};
@@ -46,6 +47,8 @@ impl Moment {
 #[derive(Debug)]
 pub struct TargetMonitor {
     path: String,
+    /// `None` for a target of this machine.
+    hostname: Option<String>,
     /// Each stream gives one tally of a sample. There are no streams if the watch is passive.
     probe: Test,
     started_at: String,
@@ -57,9 +60,15 @@ pub struct TargetMonitor {
     totals: Tally,
     sampled_ns: u64,
     timeline: Timeline,
+    /// The time of the latest observation of any kind.
+    latest_ns: u64,
+    run_start_ns: u64,
     last_report_ns: u64,
     /// Whether nothing is measuring, because that failed or has fallen silent.
     is_blind: bool,
+    host_lost_since_ns: Option<u64>,
+    /// The total of the losses of the host that are over.
+    earlier_host_loss_ns: Option<u64>,
     has_ended: bool,
     events: Vec<WatchEvent>,
 }
@@ -70,6 +79,7 @@ impl TargetMonitor {
         let new_objective = |slo: &Slo| RollingObjective::new(slo.clone(), window_ns);
         TargetMonitor {
             path,
+            hostname: None,
             probe,
             started_at: start.utc_text_of(0),
             objectives: slos.iter().map(new_objective).collect(),
@@ -79,27 +89,54 @@ impl TargetMonitor {
             totals: Tally::default(),
             sampled_ns: 0,
             timeline: Timeline::default(),
+            latest_ns: start.ns,
+            run_start_ns: start.ns,
             last_report_ns: start.ns,
             is_blind: false,
+            host_lost_since_ns: None,
+            earlier_host_loss_ns: None,
             has_ended: false,
             events: Vec::new(),
         }
     }
 
-    /// Work that is not measured has made progress, such as writing the probe's file.
-    pub fn note_progress(&mut self, now: Moment) {
-        self.last_report_ns = now.ns;
+    pub fn on_host(self, hostname: Option<String>) -> Self {
+        TargetMonitor { hostname, ..self }
     }
 
-    /// Measuring starts, or goes on after a break.
-    pub fn note_start(&mut self, now: Moment) {
+    pub fn observe(&mut self, now: Moment, observation: &Observation) {
+        if self.has_ended {
+            return;
+        }
+        // The time of another host is only estimated while it is lost.
+        let now = Moment { ns: now.ns.max(self.latest_ns), ..now };
+        match observation {
+            Observation::Progress => self.last_report_ns = now.ns,
+            Observation::Start => self.note_start(now),
+            Observation::Wait { stream_index, waited_ns } => {
+                self.add_wait(now, *stream_index, *waited_ns);
+            }
+            Observation::Sample(sample) => self.add_sample(now, sample),
+            Observation::Hang => self.add_hang(now),
+            Observation::Outage { reason } => self.add_outage(now, reason),
+            Observation::Pause { duration_ns } => self.add_pause(now, *duration_ns),
+            Observation::Tick => self.check_time(now),
+            Observation::CleanEnd => self.close_stall_before(now, u64::MAX),
+            Observation::End => self.end(now),
+            Observation::HostLost { reason } => self.lose_host(now, reason),
+            Observation::HostBack => self.regain_host(now),
+        }
+        self.latest_ns = now.ns;
+    }
+
+    fn note_start(&mut self, now: Moment) {
+        self.run_start_ns = now.ns;
         self.extend_blind_time(now);
         self.is_blind = false;
         self.last_report_ns = now.ns;
     }
 
-    /// An operation has been waiting for `waited_ns`, in this stream if the watch has a probe.
-    pub fn add_wait(&mut self, now: Moment, stream_index: Option<usize>, waited_ns: u64) {
+    fn add_wait(&mut self, now: Moment, stream_index: Option<usize>, waited_ns: u64) {
         self.last_report_ns = now.ns;
         if waited_ns >= MIN_STALL_NS {
             let wait_ns = now.ns.saturating_sub(waited_ns)..now.ns;
@@ -107,13 +144,12 @@ impl TargetMonitor {
         }
     }
 
-    /// Adds a sample of a run that started at `run_start_ns`.
-    pub fn add_sample(&mut self, now: Moment, run_start_ns: u64, sample: &Sample) {
+    fn add_sample(&mut self, now: Moment, sample: &Sample) {
         self.is_blind = false;
         self.last_report_ns = now.ns;
         let sample_end_ns = sample.start_ns + sample.duration_ns;
         // The start may have been noted late, but no sample ends in the future.
-        let run_start_ns = run_start_ns.min(now.ns.saturating_sub(sample_end_ns));
+        let run_start_ns = self.run_start_ns.min(now.ns.saturating_sub(sample_end_ns));
         let end_ns = (run_start_ns + sample_end_ns).min(now.ns);
         self.find_stalls_in(now, sample, run_start_ns, end_ns);
 
@@ -136,14 +172,12 @@ impl TargetMonitor {
         self.judge_objectives(now);
     }
 
-    /// A run has ended with an operation that had not completed.
-    pub fn add_hang(&mut self, now: Moment) {
+    fn add_hang(&mut self, now: Moment) {
         self.lose_probe(now, now.ns);
         self.judge_objectives(now);
     }
 
-    /// Nothing can be measured for this reason, until [`TargetMonitor::note_start`].
-    pub fn add_outage(&mut self, now: Moment, reason: &str) {
+    fn add_outage(&mut self, now: Moment, reason: &str) {
         self.last_report_ns = now.ns;
         if !self.is_stalled() {
             self.add_stalled_time(now, now.ns..now.ns, None, StallSign::Outage { reason });
@@ -164,8 +198,7 @@ impl TargetMonitor {
         self.judge_objectives(now);
     }
 
-    /// iogauge did not run for `duration_ns`, until now.
-    pub fn add_pause(&mut self, now: Moment, duration_ns: u64) {
+    fn add_pause(&mut self, now: Moment, duration_ns: u64) {
         // The runner of a probe knows better which operations the pause makes uncertain.
         if self.is_passive() {
             let mut tally = Tally::default();
@@ -180,10 +213,9 @@ impl TargetMonitor {
         self.events.push(WatchEvent { duration_s: Some(seconds(duration_ns)), ..event });
     }
 
-    /// Must be called at least once a second, by a thread that never waits for the storage.
-    pub fn check_time(&mut self, now: Moment) {
-        if self.has_ended {
-            return;
+    fn check_time(&mut self, now: Moment) {
+        if self.is_host_lost() {
+            return self.judge_objectives(now);
         }
         if !self.is_blind && now.ns >= self.last_report_ns + MAX_SILENCE_NS {
             self.lose_probe(now, self.last_report_ns + NS_PER_S);
@@ -194,16 +226,39 @@ impl TargetMonitor {
         }
     }
 
-    /// Nothing more will be reported.
-    pub fn end(&mut self, now: Moment) {
+    fn end(&mut self, now: Moment) {
         self.check_time(now);
         self.has_ended = true;
         self.judge_objectives(now);
     }
 
-    /// The probe's last run has ended with every operation complete, so no stall is going on.
-    pub fn note_clean_end(&mut self, now: Moment) {
-        self.close_stall_before(now, u64::MAX);
+    /// Nothing is known of the time after the host's last observation. So a stall is counted only
+    /// up to then, and no objective is judged on a window that includes the loss.
+    fn lose_host(&mut self, now: Moment, reason: &str) {
+        if self.is_host_lost() {
+            return;
+        }
+        let since_ns = self.latest_ns;
+        self.host_lost_since_ns = Some(since_ns);
+        self.is_blind = false;
+        let stall = self.stalls.close();
+        if let Some(stall) = &stall {
+            self.list_ended_stall(stall);
+        }
+        for objective in &mut self.objectives {
+            objective.abandon_window(since_ns);
+        }
+        let message = wording::host_lost(reason, stall.as_ref());
+        self.events.push(self.event(WatchEventKind::HostLost, now, since_ns, message));
+    }
+
+    fn regain_host(&mut self, now: Moment) {
+        let Some(since_ns) = self.host_lost_since_ns.take() else { return };
+        let lost_ns = now.ns - since_ns;
+        *self.earlier_host_loss_ns.get_or_insert(0) += lost_ns;
+        self.last_report_ns = now.ns;
+        let event = self.event(WatchEventKind::HostBack, now, now.ns, wording::host_back(lost_ns));
+        self.events.push(WatchEvent { duration_s: Some(seconds(lost_ns)), ..event });
     }
 }
 
@@ -226,6 +281,18 @@ impl TargetMonitor {
         self.stalls.open.is_some()
     }
 
+    pub fn is_host_lost(&self) -> bool {
+        self.host_lost_since_ns.is_some()
+    }
+
+    pub fn stall_count(&self) -> u64 {
+        self.stalls.count
+    }
+
+    pub fn hostname(&self) -> Option<&str> {
+        self.hostname.as_deref()
+    }
+
     pub fn has_ended(&self) -> bool {
         self.has_ended
     }
@@ -242,6 +309,9 @@ impl TargetMonitor {
     pub fn summary(&self) -> WatchedTarget {
         WatchedTarget {
             path: self.path.clone(),
+            hostname: self.hostname.clone(),
+            is_host_lost: self.is_host_lost(),
+            host_lost_s: self.host_loss_ns().map(seconds),
             stall_count: self.stalls.count,
             stalled_s: seconds(self.stalls.total_ns()),
             longest_stall_s: self.stalls.longest_ns().map(seconds),
@@ -252,14 +322,7 @@ impl TargetMonitor {
 
     /// The whole watch of this target so far, as one run.
     pub fn to_run(&self, is_stopped_early: bool) -> Run {
-        let has_measured_nothing = !self.is_passive() && self.totals.total().ops == 0;
-        let error = match (self.has_ended, self.is_stalled(), has_measured_nothing) {
-            (true, true, _) => {
-                Some(format!("{} was still stalled when the watch ended", self.path))
-            }
-            (true, false, true) => Some(format!("nothing was measured on {}", self.path)),
-            _ => None,
-        };
+        let error = if self.has_ended { self.reason_to_fail() } else { None };
         let status = match &error {
             _ if is_stopped_early || !self.has_ended => Status::Interrupted,
             Some(_) => Status::Failed,
@@ -294,6 +357,25 @@ impl TargetMonitor {
 }
 
 impl TargetMonitor {
+    /// `None` if the host was never lost.
+    fn host_loss_ns(&self) -> Option<u64> {
+        let Some(since_ns) = self.host_lost_since_ns else { return self.earlier_host_loss_ns };
+        Some(self.earlier_host_loss_ns.unwrap_or(0) + (self.latest_ns - since_ns))
+    }
+
+    fn reason_to_fail(&self) -> Option<String> {
+        let path = &self.path;
+        if self.is_stalled() {
+            Some(format!("{path} was still stalled when the watch ended"))
+        } else if self.host_loss_ns().is_some() {
+            Some(format!("{path} was not watched for the whole time, because its host was lost"))
+        } else if !self.is_passive() && self.totals.total().ops == 0 {
+            Some(format!("nothing was measured on {path}"))
+        } else {
+            None
+        }
+    }
+
     fn all_streams(&self) -> BTreeSet<usize> {
         (0..self.probe.streams().len()).collect()
     }
@@ -386,11 +468,15 @@ impl TargetMonitor {
         if held_up_ns > 0 && !self.is_passive() {
             self.count(held_up_operations(&self.probe, &stall.stalled_streams, held_up_ns), 0, now);
         }
+        self.list_ended_stall(&stall);
+        self.push_stall_event(WatchEventKind::Recovery, now, &stall, wording::recovery(&stall));
+    }
+
+    fn list_ended_stall(&mut self, stall: &OpenStall) {
         if self.ended_stalls.len() == MAX_LISTED_STALLS {
             self.ended_stalls.pop_front();
         }
-        self.ended_stalls.push_back(self.to_stall(&stall));
-        self.push_stall_event(WatchEventKind::Recovery, now, &stall, wording::recovery(&stall));
+        self.ended_stalls.push_back(self.to_stall(stall));
     }
 
     fn count(&mut self, mut tally: Tally, duration_ns: u64, now: Moment) {
@@ -433,7 +519,8 @@ impl TargetMonitor {
 
     fn event(&self, kind: WatchEventKind, now: Moment, at_ns: u64, message: String) -> WatchEvent {
         let at = now.utc_text_of(at_ns);
-        WatchEvent { at, kind, path: self.path.clone(), message, ..WatchEvent::default() }
+        let hostname = self.hostname.clone();
+        WatchEvent { at, kind, path: self.path.clone(), hostname, message, ..WatchEvent::default() }
     }
 
     fn push_stall_event(

@@ -90,6 +90,17 @@ impl RollingObjective {
         self.has_lasting_doubt |= tally.errors > 0;
     }
 
+    /// Nothing is known from `time_ns` on. The next sample starts a new first window.
+    pub fn abandon_window(&mut self, time_ns: u64) {
+        self.count_time_until(time_ns.max(self.last_judged_ns));
+        self.slices.clear();
+        self.window_counts = Counts::default();
+        self.first_sample_ns = None;
+        self.record.state = WindowVerdict::Undecided;
+        self.record.value = None;
+        self.has_lasting_doubt = true;
+    }
+
     /// The time that the figure of the latest verdict covers.
     pub fn covered_ns(&self) -> u64 {
         let first_ns = self.first_sample_ns.unwrap_or(self.last_judged_ns);
@@ -202,13 +213,11 @@ impl RollingObjective {
     pub fn overall(&self, has_ended_well: bool) -> Objective {
         let Some(worst) = self.worst.clone() else {
             return Objective {
-                peaks_left_out: false,
                 slo: self.record.slo.clone(),
                 value: self.record.value,
                 met: false,
                 undecided: self.record.value.is_some(),
-                few_samples: false,
-                limit_ns: None,
+                ..Objective::default()
             };
         };
         let is_missed = self.record.miss_count > 0;

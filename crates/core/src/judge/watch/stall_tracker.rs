@@ -66,7 +66,11 @@ impl StallTracker {
 
     /// Closes and returns the open stall if it had ended well before `time_ns`.
     pub fn close_before(&mut self, time_ns: u64) -> Option<OpenStall> {
-        let stall = self.open.take_if(|stall| stall.is_over_at(time_ns))?;
+        if self.open.as_ref()?.is_over_at(time_ns) { self.close() } else { None }
+    }
+
+    pub fn close(&mut self) -> Option<OpenStall> {
+        let stall = self.open.take()?;
         self.last_end_ns = Some(stall.span_ns.end);
         self.ended_total_ns += stall.duration_ns();
         self.ended_longest_ns = self.ended_longest_ns.max(Some(stall.duration_ns()));

@@ -54,3 +54,17 @@ pub fn pause(duration_ns: u64) -> String {
         show_time(duration_ns)
     )
 }
+
+/// `stall` is the one that was going on when the host last answered.
+pub fn host_lost(reason: &str, stall: Option<&OpenStall>) -> String {
+    match stall {
+        Some(stall) => {
+            format!("{reason}. Until then, I/O had stalled for {}", show_time(stall.duration_ns()))
+        }
+        None => reason.to_owned(),
+    }
+}
+
+pub fn host_back(lost_ns: u64) -> String {
+    format!("the host is watched again, after {} in which nothing was seen", show_time(lost_ns))
+}

@@ -1,10 +1,8 @@
 //! Keeps the last seconds of the machine's activity, and diagnoses each stall from them.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
-use std::{fs, io};
 
 use iogauge_core::activity::Snapshot;
 use iogauge_core::schema::v1::environment::Target;
@@ -15,7 +13,6 @@ use iogauge_host::{ActivitySampler, Effort};
 use iogauge_study::diagnose::{self, Diagnosis};
 
 use super::state::SharedWatch;
-use crate::file_writing::{write_atomically, write_json_line};
 
 /// A diagnosis also covers this much of the time before its stall.
 const LEAD_NS: u64 = NS_PER_S;
@@ -25,8 +22,6 @@ const SNAPSHOT_INTERVAL_NS: u64 = NS_PER_S;
 /// What a thread is seen to do counts for its whole snapshot, so shorter ones time a stall better.
 const SNAPSHOT_INTERVAL_IN_STALL_NS: u64 = NS_PER_S / 2;
 const MAX_SNAPSHOTS: usize = 45;
-/// The files of older diagnoses of a target are removed.
-const MAX_FILES: usize = 100;
 
 #[derive(Debug)]
 pub enum DiagnoserMessage {
@@ -34,43 +29,12 @@ pub enum DiagnoserMessage {
     NewTarget(Box<Target>),
 }
 
-/// Where the diagnoses of one target are saved.
-#[derive(Debug)]
-pub struct DiagnosisFiles {
-    results_dir: PathBuf,
-    folder_name: String,
-    target_number: usize,
-    /// The oldest comes first.
-    written: VecDeque<PathBuf>,
-}
-
-impl DiagnosisFiles {
-    pub fn new(results_dir: PathBuf, folder_name: String, target_index: usize) -> Self {
-        let target_number = target_index + 1;
-        DiagnosisFiles { results_dir, folder_name, target_number, written: VecDeque::new() }
-    }
-
-    /// Returns the file's path relative to the results folder.
-    fn save(&mut self, stall_number: u64, diagnosis: &Diagnosis) -> io::Result<String> {
-        if self.written.len() >= MAX_FILES
-            && let Some(oldest) = self.written.pop_front()
-        {
-            let _ = fs::remove_file(oldest);
-        }
-        let DiagnosisFiles { folder_name, target_number, .. } = self;
-        let name = format!("{folder_name}/target-{target_number}-stall-{stall_number}.json");
-        fs::create_dir_all(self.results_dir.join(&self.folder_name))?;
-        let path = self.results_dir.join(&name);
-        write_atomically(&path, |writer| write_json_line(writer, diagnosis))?;
-        self.written.push_back(path);
-        Ok(name)
-    }
-}
+/// Takes the number of a stall, and its diagnosis.
+pub type DiagnosisReceiver = Box<dyn FnMut(u64, Diagnosis) + Send>;
 
 #[derive(Debug)]
 struct UndiagnosedStall {
     number: u64,
-    path: String,
     /// The snapshots that end after this belong to it.
     from_ns: u64,
     due_ns: u64,
@@ -81,7 +45,7 @@ pub struct Diagnoser {
     sampler: ActivitySampler,
     /// The probe is the application whose waits are examined. A passive watch has none.
     application: Option<u32>,
-    files: DiagnosisFiles,
+    deliver: DiagnosisReceiver,
     /// Each with the time at which it ended.
     snapshots: VecDeque<(u64, Snapshot)>,
     stalls: Vec<UndiagnosedStall>,
@@ -92,14 +56,14 @@ impl Diagnoser {
         watch: SharedWatch,
         target: &Target,
         has_probe: bool,
-        files: DiagnosisFiles,
+        deliver: DiagnosisReceiver,
     ) -> Self {
         let application = has_probe.then(std::process::id);
         Diagnoser {
             watch,
             sampler: start_sampler(target, application),
             application,
-            files,
+            deliver,
             snapshots: VecDeque::new(),
             stalls: Vec::new(),
         }
@@ -152,7 +116,6 @@ impl Diagnoser {
                 let age_ns = nanos(event.duration_s.unwrap_or(0.0));
                 self.stalls.push(UndiagnosedStall {
                     number,
-                    path: event.path,
                     from_ns: now_ns.saturating_sub(age_ns + LEAD_NS),
                     due_ns: now_ns + MAX_WAIT_FOR_END_NS,
                 });
@@ -191,48 +154,11 @@ impl Diagnoser {
         diagnosis.started = around_stall()
             .next()
             .map(|(end_ns, first)| now.utc_text_of(end_ns.saturating_sub(nanos(first.duration_s))));
-
-        let file = self.files.save(stall.number, &diagnosis);
-        if let Err(error) = &file {
-            self.watch.add_note(&format!(
-                "The diagnosis of a stall could not be saved in full: {}.",
-                error.kind()
-            ));
-        }
-        self.watch.lock().announce(WatchEvent {
-            at: now.utc_text_of(now.ns),
-            kind: WatchEventKind::Diagnosis,
-            path: stall.path,
-            message: diagnosis.summary,
-            stall_number: Some(stall.number),
-            verdict: Some(diagnosis.verdict.to_string()),
-            cause: diagnosis.causes.first().map(|cause| cause.id.to_string()),
-            file: file.ok(),
-            ..WatchEvent::default()
-        });
+        (self.deliver)(stall.number, diagnosis);
     }
 }
 
 fn start_sampler(target: &Target, application: Option<u32>) -> ActivitySampler {
     let targets = std::slice::from_ref(target);
     ActivitySampler::new(&System::live(), targets, application, Effort::Background)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_latest_diagnoses_stay_on_the_disk() {
-        let results = tempfile::tempdir().unwrap();
-        let mut files = DiagnosisFiles::new(results.path().to_owned(), "id.stalls".to_owned(), 0);
-        let mut latest = String::new();
-        for number in 1..=MAX_FILES as u64 + 2 {
-            latest = files.save(number, &Diagnosis::default()).unwrap();
-        }
-        assert!(results.path().join(latest).is_file());
-        let folder = results.path().join("id.stalls");
-        assert_eq!(folder.read_dir().unwrap().count(), MAX_FILES);
-        assert!(!folder.join("target-1-stall-2.json").exists());
-    }
 }

@@ -3,12 +3,17 @@
 //! Whatever can block has a thread of its own: each target, the results folder, the metrics file,
 //! standard output and the alert commands. They share one [`state::SharedWatch`], whose lock is
 //! never held during I/O. The calling thread only keeps the time, so it notices a probe that hangs.
+//!
+//! On other hosts, agents do the watching and send what they observe. See [`hosts`].
 
 mod alerts;
 mod background;
 mod clock;
 mod diagnoser;
+mod diagnosis_files;
+mod hosts;
 mod lines;
+mod local_targets;
 mod metrics;
 mod passive;
 mod plan;
@@ -23,11 +28,14 @@ mod state;
 mod tests;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+pub(crate) use hosts::serve_order;
 use iogauge_core::Error;
 #[cfg(any(test, feature = "sim"))]
 pub use simulation::simulate;
 
+use self::local_targets::{LocalRole, LocalTargets};
 use crate::conclusion::Conclusion;
 use crate::measurement::{check_output_files, publish};
 use crate::request::RunRequest;
@@ -36,6 +44,11 @@ use crate::session::Session;
 
 /// How many alert commands may start in any minute, unless the user chooses another number.
 pub const DEFAULT_ALERT_LIMIT: u32 = 10;
+
+const TICK: Duration = Duration::from_millis(250);
+const QUEUE_LENGTH: usize = 1000;
+/// At the end, each kind of thread is waited for this long.
+const END_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What `watch` needs besides a [`RunRequest`]. The request's overrides hold the objectives, and
 /// any changes to the probe.
@@ -61,21 +74,52 @@ pub fn run(
     request: &RunRequest,
     options: &WatchOptions,
 ) -> Result<Conclusion, Error> {
-    let plan = plan::plan_watch(session, request, options)?;
+    let (plan, load) = plan::plan_without_targets(request, options)?;
     let report_files = check_output_files(session, request, &[])?;
     let metrics = metrics::MetricsOutputs::check(session, request, options)?;
+    let (plan, mut hosts) = match &request.hosts {
+        None => (plan::plan_targets(plan, &load, &request.targets, None)?, None),
+        Some(hosts) => {
+            let (plan, hosts) = hosts::WatchedHosts::plan(session, request, hosts, plan, load)?;
+            (plan, Some(hosts))
+        }
+    };
     let folder = ResultsFolder::for_saving(session)?;
     let stop_request = session.observer.listen_for_stop_request();
 
     let setup = running::WatchSetup { session, request, options, folder: &folder };
-    let mut watch = running::RunningWatch::start(setup, plan, metrics)?;
-    watch.keep_time_until_end(&stop_request);
-    let published =
-        watch.end(stop_request.is_requested()).map_err(Error::from).and_then(|outcome| {
-            let conclusion = Conclusion::of_result(&outcome, request.output.strict);
-            publish(session, outcome, &folder, None, report_files, || {})?;
-            Ok(conclusion)
-        });
-    watch.clean_up();
+    let running = running::RunningWatch::start(setup, &plan, metrics)?;
+    let mut local_targets = None;
+    let watched = match &mut hosts {
+        Some(hosts) => hosts.follow_until_end(&running, &stop_request),
+        None => start_local_targets(&running, plan)
+            .map(|targets| local_targets.insert(targets).keep_time_until_end(&stop_request)),
+    };
+    let ended = running.end(stop_request.is_requested());
+    let published = watched.and(ended.map_err(Error::from)).and_then(|outcome| {
+        let conclusion = Conclusion::of_result(&outcome, request.output.strict);
+        publish(session, outcome, &folder, None, report_files, || {})?;
+        Ok(conclusion)
+    });
+    running.clean_up();
+    if let Some(targets) = local_targets {
+        targets.clean_up();
+    }
+    if let Some(hosts) = hosts {
+        hosts.clean_up();
+    }
     published
+}
+
+fn start_local_targets(
+    running: &running::RunningWatch,
+    plan: plan::WatchPlan,
+) -> Result<LocalTargets, Error> {
+    LocalTargets::start(&running.watch, plan.targets, LocalRole::default(), |target_index| {
+        let watch = running.watch.clone();
+        let mut files = running.diagnosis_files(target_index);
+        Box::new(move |stall_number, diagnosis| {
+            files.save_and_announce(&watch, stall_number, diagnosis);
+        })
+    })
 }

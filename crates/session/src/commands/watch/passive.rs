@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use iogauge_core::Refusal;
+use iogauge_core::judge::Observation;
 use iogauge_core::schema::v1::OpKind;
 use iogauge_core::schema::v1::environment::{Device, Target};
 use iogauge_core::schema::v1::evidence::{Counts, Sample, Tally};
@@ -99,12 +100,11 @@ impl PassiveWatcher {
     pub fn run(mut self) {
         while !self.is_over() {
             if let Err(reason) = self.observe() {
-                self.watch
-                    .update(self.target_index, |monitor, now| monitor.add_outage(now, &reason));
+                self.watch.observe(self.target_index, &Observation::Outage { reason });
                 self.watch.sleep(RETRY_DELAY);
             }
         }
-        self.watch.update(self.target_index, |monitor, now| monitor.end(now));
+        self.watch.observe(self.target_index, &Observation::End);
     }
 
     fn is_over(&self) -> bool {
@@ -126,9 +126,10 @@ impl PassiveWatcher {
     fn observe(&mut self) -> Result<(), String> {
         let (disks, identity) = self.inspect().map_err(|refusal| refusal.cause)?;
         let mut sample_start = disks.read()?;
-        let mut sample_start_ns = self.watch.now().ns;
+        let start_ns = self.watch.now().ns;
+        let mut sample_start_ns = start_ns;
         let mut silences = vec![Silence::default(); sample_start.len()];
-        self.watch.update(self.target_index, |monitor, now| monitor.note_start(now));
+        self.watch.observe(self.target_index, &Observation::Start);
         loop {
             self.watch.sleep(READING_INTERVAL);
             let queues = disks.read()?;
@@ -138,24 +139,22 @@ impl PassiveWatcher {
                 waited_ns = waited_ns.max(silence.update(queue, now_ns));
             }
             self.watch
-                .update(self.target_index, |monitor, now| monitor.add_wait(now, None, waited_ns));
+                .observe(self.target_index, &Observation::Wait { stream_index: None, waited_ns });
 
             let is_over = self.is_over();
             if now_ns < sample_start_ns + NS_PER_S && !is_over {
                 continue;
             }
             let sample = Sample {
-                start_ns: sample_start_ns,
+                start_ns: sample_start_ns - start_ns,
                 duration_ns: now_ns - sample_start_ns,
                 tallies: vec![tally_between(&sample_start, &queues)],
                 ..Sample::default()
             };
-            self.watch.update(self.target_index, |monitor, now| {
-                monitor.add_sample(now, 0, &sample);
-                if is_over && waited_ns == 0 {
-                    monitor.note_clean_end(now);
-                }
-            });
+            self.watch.observe(self.target_index, &Observation::Sample(Box::new(sample)));
+            if is_over && waited_ns == 0 {
+                self.watch.observe(self.target_index, &Observation::CleanEnd);
+            }
             if is_over || System::identity_at(&self.path.named_path).ok() != Some(identity) {
                 return Ok(());
             }

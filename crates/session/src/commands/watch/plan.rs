@@ -10,12 +10,12 @@ use iogauge_core::workload::{MixEntry, OpKind, Size, Slo, SloMetric, Stream, Tes
 use iogauge_core::{Location, Refusal};
 use iogauge_engine::StorageOptions;
 use iogauge_host::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::WatchOptions;
 use super::passive::Disks;
 use crate::request::RunRequest;
-use crate::runners::create_runner;
-use crate::session::Session;
+use crate::runners::LocalRunner;
 
 const DEFAULT_PROBE: &str = "rate = 10\nread = 50\ndepth = 1\nwarmup = 0";
 const DEFAULT_FILE_BYTES: u64 = 16 * MIB;
@@ -26,40 +26,52 @@ const MAX_TARGETS: usize = 64;
 const MAX_OBJECTIVES: usize = 32;
 const BUFFERED_NOTE: &str = "With --buffered the page cache answers the probe's reads, so only its writes show the storage.";
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WatchPlan {
     pub targets: Vec<WatchedPath>,
     pub slos: Vec<Slo>,
     pub window_s: f64,
     pub duration_s: Option<f64>,
+    pub is_passive: bool,
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WatchedPath {
     /// As the user named it. A link in it is followed again after an outage.
     pub named_path: PathBuf,
+    /// `None` on the machine that has the target.
+    pub hostname: Option<String>,
     pub target: Target,
     /// It has no streams if the watch is passive.
     pub probe: Test,
 }
 
-pub fn plan_watch(
-    session: &Session,
-    request: &RunRequest,
-    options: &WatchOptions,
+/// The load that the flags describe.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProbeLoad {
+    /// It has one stream.
+    pub test: Test,
+    /// The flag that asks for writes, if they are not just the default.
+    write_flag: Option<String>,
+}
+
+/// Adds targets of this machine to the plan. An agent has a `host_index`.
+pub fn plan_targets(
+    mut plan: WatchPlan,
+    load: &ProbeLoad,
+    paths: &[PathBuf],
+    host_index: Option<u32>,
 ) -> Result<WatchPlan, Refusal> {
-    let (mut plan, load) = plan_without_targets(request, options)?;
-    if request.targets.is_empty() || request.targets.len() > MAX_TARGETS {
+    if paths.is_empty() || paths.len() > MAX_TARGETS {
         let cause = format!("watch needs from 1 to {MAX_TARGETS} targets");
         return Err(Refusal::new(cause, "name directories, files or devices"));
     }
-    for path in &request.targets {
-        let watched = if options.is_passive {
+    for path in paths {
+        let watched = if plan.is_passive {
             plan_passive(path)?
         } else {
-            let factory = RunnerFactory::new(session, request, path);
-            plan_probe(&factory, &load, &mut plan)?
+            plan_probe(&RunnerFactory::new(path, host_index), load, &mut plan)?
         };
         if plan.targets.iter().any(|other| other.target.path == watched.target.path) {
             let cause = format!("{} is named twice", watched.target.path);
@@ -73,11 +85,10 @@ pub fn plan_watch(
     Ok(plan)
 }
 
-/// Also returns the load that the flags describe, as a test of one stream.
 pub fn plan_without_targets(
     request: &RunRequest,
     options: &WatchOptions,
-) -> Result<(WatchPlan, Test), Refusal> {
+) -> Result<(WatchPlan, ProbeLoad), Refusal> {
     let workload = Workload::parse("the probe", DEFAULT_PROBE.as_bytes())?;
     let mut load = workload.tests(&request.workload.overrides)?.swap_remove(0);
     if !load.streams().iter().all(|stream| stream.rate_iops().is_some()) {
@@ -112,33 +123,39 @@ pub fn plan_without_targets(
         slos,
         window_s: options.window_s.unwrap_or(default_window_s),
         duration_s: options.duration_s,
+        is_passive: options.is_passive,
         notes,
     };
-    Ok((plan, load))
+    let write_flag = match load.streams().iter().find_map(|stream| stream.origins.of("read")) {
+        Some(Location::Flag(flag)) if load.writes() => Some(flag),
+        _ => None,
+    };
+    Ok((plan, ProbeLoad { test: load, write_flag }))
 }
 
 fn plan_passive(path: &Path) -> Result<WatchedPath, Refusal> {
     let target = System::live().inspect(path)?.description;
     Disks::below(&target)?;
-    Ok(WatchedPath { named_path: path.to_owned(), target, probe: Test::of_streams(Vec::new()) })
+    let probe = Test::of_streams(Vec::new());
+    Ok(WatchedPath { named_path: path.to_owned(), hostname: None, target, probe })
 }
 
 /// The probe writes only to a store that creates files of its own for it.
 fn plan_probe(
     factory: &RunnerFactory,
-    load: &Test,
+    load: &ProbeLoad,
     watch_plan: &mut WatchPlan,
 ) -> Result<WatchedPath, Refusal> {
-    let mut one_block = reading_probe(load);
+    let mut one_block = reading_probe(&load.test);
     for stream in one_block.streams_mut() {
         stream.working_set.size = Some(Size::Bytes(stream.largest_block_bytes()));
     }
     let has_own_files = factory.plan(one_block)?.targets.iter().all(|target| target.files > 0);
     let probe = if has_own_files {
-        writing_probe(load, &watch_plan.slos)
+        writing_probe(&load.test, &watch_plan.slos)
     } else {
         refuse_writes(load)?;
-        reading_probe(load)
+        reading_probe(&load.test)
     };
     let mut plan = factory.plan(probe)?;
     for note in plan.notes {
@@ -147,20 +164,21 @@ fn plan_probe(
         }
     }
     match (plan.targets.pop(), plan.tests.pop()) {
-        (Some(planned), Some(probe)) => {
-            Ok(WatchedPath { named_path: factory.path.clone(), target: planned.target, probe })
-        }
+        (Some(planned), Some(probe)) => Ok(WatchedPath {
+            named_path: factory.path.clone(),
+            hostname: None,
+            target: planned.target,
+            probe,
+        }),
         _ => Err(Refusal::new("the probe has no target", "name a directory, a file or a device")),
     }
 }
 
-fn refuse_writes(load: &Test) -> Result<(), Refusal> {
-    let origin = load.streams().iter().find_map(|stream| stream.origins.of("read"));
-    if load.writes() && matches!(origin, Some(Location::Flag(_))) {
-        let cause = "watch never writes to an existing file or device";
-        return Err(Refusal::new(cause, "name a directory, or leave --read out").at(origin));
-    }
-    Ok(())
+fn refuse_writes(load: &ProbeLoad) -> Result<(), Refusal> {
+    let Some(flag) = &load.write_flag else { return Ok(()) };
+    let cause = "watch never writes to an existing file or device";
+    let refusal = Refusal::new(cause, "name a directory, or leave --read out");
+    Err(refusal.at(Location::Flag(flag.clone())))
 }
 
 fn reading_probe(load: &Test) -> Test {
@@ -233,35 +251,32 @@ fn check_objective_applies(slo: &Slo, watched: &WatchedPath) -> Result<(), Refus
 /// Makes a new runner for one target, on whichever thread needs it.
 #[derive(Debug)]
 pub struct RunnerFactory {
-    session: Session,
-    request: RunRequest,
     path: PathBuf,
+    host_index: Option<u32>,
 }
 
 impl RunnerFactory {
-    pub fn new(session: &Session, request: &RunRequest, path: &Path) -> RunnerFactory {
-        RunnerFactory {
-            session: Session::new(session.observer.clone(), None, Vec::new()),
-            request: RunRequest {
-                targets: vec![path.to_owned()],
-                hosts: request.hosts.clone(),
-                ..RunRequest::default()
-            },
-            path: path.to_owned(),
-        }
+    pub fn new(path: &Path, host_index: Option<u32>) -> RunnerFactory {
+        RunnerFactory { path: path.to_owned(), host_index }
     }
 
-    pub fn create(&self) -> Result<Box<dyn Runner>, Refusal> {
+    pub fn create(&self) -> Box<dyn Runner> {
+        let mut id = work_directory_id();
+        // Several agents may run on one machine, or on machines of the same name.
+        if let Some(host_index) = self.host_index {
+            id += &format!("-{host_index}");
+        }
         let storage = StorageOptions {
-            work_directory_id: Some(work_directory_id()),
+            targets: vec![self.path.clone()],
+            work_directory_id: Some(id),
             skips_telemetry: true,
-            ..self.request.storage_options()
+            ..StorageOptions::default()
         };
-        create_runner(&self.session, &self.request, storage)
+        Box::new(LocalRunner::new(storage, None))
     }
 
     fn plan(&self, test: Test) -> Result<Plan, Refusal> {
-        self.create()?.plan(&[test])
+        self.create().plan(&[test])
     }
 }
 

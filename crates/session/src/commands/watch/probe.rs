@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use iogauge_core::judge::{CheckId, Evidence};
+use iogauge_core::judge::{CheckId, Evidence, Observation};
 use iogauge_core::runner::{Cancel, Event, Runner, Sink};
 use iogauge_core::schema::v1::environment::Target;
 use iogauge_core::schema::v1::evidence::{Sample, UncertainOps};
@@ -88,8 +88,14 @@ impl Probe {
         }
     }
 
+    /// For a target that another agent has probed before its host was lost. Whatever keeps this
+    /// probe from starting is then an outage, and no longer a mistake in the command.
+    pub fn resumed(self) -> Probe {
+        Probe { has_prepared_before: true, ..self }
+    }
+
     /// Returns when the watch is over and the probe's files are removed.
-    pub fn run(mut self, create_runner: &dyn Fn() -> Result<Box<dyn Runner>, Refusal>) {
+    pub fn run(mut self, create_runner: &dyn Fn() -> Box<dyn Runner>) {
         loop {
             let runner = match self.plan(create_runner) {
                 Ok(mut runner) => {
@@ -117,9 +123,9 @@ impl Probe {
 
     fn plan(
         &mut self,
-        create_runner: &dyn Fn() -> Result<Box<dyn Runner>, Refusal>,
+        create_runner: &dyn Fn() -> Box<dyn Runner>,
     ) -> Result<Box<dyn Runner>, Refusal> {
-        let mut runner = create_runner()?;
+        let mut runner = create_runner();
         if let Some(planned) = runner.plan(std::slice::from_ref(&self.test))?.targets.pop() {
             check_still_mounted(&self.target, &planned.target)?;
             if planned.target.devices != self.target.devices {
@@ -139,7 +145,7 @@ impl Probe {
                     != Some((done_bytes, total_bytes))
             {
                 has_written |= total_bytes > 0;
-                self.watch.update(self.target_index, |monitor, now| monitor.note_progress(now));
+                self.observe(&Observation::Progress);
             }
         };
         let prepared = runner.prepare(&mut sink, &self.control.stop);
@@ -194,12 +200,11 @@ impl Probe {
             watch: &self.watch,
             target_index: self.target_index,
             cancel,
-            start_ns: 0,
             awaited_streams: was_hung.then(|| (0..test.streams().len()).collect()),
         };
         let evidence = runner.run(&test, random_seed(), &mut sink, cancel)?;
         if evidence.ending.hung.is_some() {
-            self.watch.update(self.target_index, |monitor, now| monitor.add_hang(now));
+            self.observe(&Observation::Hang);
             return Ok(true);
         }
         match (evidence.ending.status, &evidence.ending.error) {
@@ -216,7 +221,7 @@ impl Probe {
     fn after_complete_run(&mut self, evidence: &Evidence) {
         self.rewrite_count = 0;
         if self.is_over() {
-            self.watch.update(self.target_index, |monitor, now| monitor.note_clean_end(now));
+            self.observe(&Observation::CleanEnd);
         }
         if !std::mem::replace(&mut self.has_checked_a_run, true) {
             // Reads that never reach the storage would meet any objective.
@@ -241,7 +246,11 @@ impl Probe {
             Err(Error::Refused(refusal)) => refusal.cause,
             Err(error) => error.to_string(),
         };
-        self.watch.update(self.target_index, |monitor, now| monitor.add_outage(now, &reason));
+        self.observe(&Observation::Outage { reason });
+    }
+
+    fn observe(&self, observation: &Observation) {
+        self.watch.observe(self.target_index, observation);
     }
 
     /// Files that cannot be removed during an outage are replaced after it, so only the last
@@ -275,7 +284,7 @@ impl Probe {
     fn end_if_over(&self) -> bool {
         let is_over = self.is_over();
         if is_over {
-            self.watch.update(self.target_index, |monitor, now| monitor.end(now));
+            self.observe(&Observation::End);
         }
         is_over
     }
@@ -293,18 +302,18 @@ struct RunSink<'a> {
     watch: &'a SharedWatch,
     target_index: usize,
     cancel: &'a Cancel,
-    start_ns: u64,
     /// In a run that waits for hung storage: the streams that have completed nothing yet.
     awaited_streams: Option<BTreeSet<usize>>,
 }
 
 impl RunSink<'_> {
     fn add_sample(&mut self, sample: &Sample) {
-        let cancelled_sample = self.cancel.is_requested().then(|| without_unissued_doubt(sample));
-        let sample = cancelled_sample.as_ref().unwrap_or(sample);
-        let start_ns = self.start_ns;
-        self.watch
-            .update(self.target_index, |monitor, now| monitor.add_sample(now, start_ns, sample));
+        let observed = if self.cancel.is_requested() {
+            without_unissued_doubt(sample)
+        } else {
+            sample.clone()
+        };
+        self.watch.observe(self.target_index, &Observation::Sample(Box::new(observed)));
         if let Some(awaited) = &mut self.awaited_streams {
             awaited.retain(|index| sample.tallies.get(*index).is_none_or(|it| it.total().ops == 0));
             if awaited.is_empty() {
@@ -317,14 +326,10 @@ impl RunSink<'_> {
 impl Sink for RunSink<'_> {
     fn event(&mut self, event: Event<'_>) {
         match event {
-            Event::Started(_) => self.watch.update(self.target_index, |monitor, now| {
-                self.start_ns = now.ns;
-                monitor.note_start(now);
-            }),
+            Event::Started(_) => self.watch.observe(self.target_index, &Observation::Start),
             Event::Waiting { stream_target_index, waited_ns } => {
-                self.watch.update(self.target_index, |monitor, now| {
-                    monitor.add_wait(now, Some(stream_target_index), waited_ns);
-                });
+                let wait = Observation::Wait { stream_index: Some(stream_target_index), waited_ns };
+                self.watch.observe(self.target_index, &wait);
             }
             Event::Second(sample) => self.add_sample(sample),
             _ => {}

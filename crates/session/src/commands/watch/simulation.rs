@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use iogauge_core::judge::{Evidence, Moment, Outcome};
+use iogauge_core::judge::{Evidence, Moment, Observation, Outcome};
 use iogauge_core::runner::{Cancel, Event, Plan, Runner, Sink};
 use iogauge_core::workload::Test;
 use iogauge_core::{Error, Refusal};
@@ -36,9 +36,10 @@ pub fn simulate(
 ) -> Result<Outcome, Error> {
     let (mut plan, load) = plan_without_targets(request, options)?;
     let mut runner = SimRunner::new([disk]);
-    let test = writing_probe(&load, &plan.slos);
+    let test = writing_probe(&load.test, &plan.slos);
     let target = runner.plan(std::slice::from_ref(&test))?.targets.swap_remove(0).target;
-    let path = WatchedPath { named_path: target.path.clone().into(), target, probe: test };
+    let path =
+        WatchedPath { named_path: target.path.clone().into(), hostname: None, target, probe: test };
     plan.targets.push(path.clone());
 
     let clock = Arc::new(SimulatedClock(runner.clock()));
@@ -52,7 +53,7 @@ pub fn simulate(
         each_second: Box::new(each_second),
     })));
     let probe = Probe::new(watch.clone(), 0, path.target, path.probe, ProbeControl::default());
-    probe.run(&|| Ok(Box::new(machine.clone())));
+    probe.run(&|| Box::new(machine.clone()));
     Ok(watch.outcome(false))
 }
 
@@ -102,7 +103,7 @@ impl Runner for SharedMachine {
         let Machine { runner, watch, saver, each_second } = &mut *self.0.borrow_mut();
         let mut sink_with_other_threads = |event: Event<'_>| {
             sink.event(event);
-            watch.update_all(|monitor, now| monitor.check_time(now));
+            watch.observe_on_all(&Observation::Tick);
             if let Event::Second(_) = event {
                 saver.save_if_due();
                 let elapsed_s = Duration::from_nanos(watch.now().ns).as_secs();

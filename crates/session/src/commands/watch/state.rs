@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use iogauge_core::Refusal;
-use iogauge_core::judge::{Moment, Outcome, Study, TargetMonitor};
+use iogauge_core::judge::{Moment, Observation, Outcome, Study, TargetMonitor};
 use iogauge_core::schema::v1::environment::Target;
 use iogauge_core::schema::v1::result::{Status, Watch, WatchEvent};
 use iogauge_core::units::nanos;
 
 use super::clock::Clock;
 use super::diagnoser::DiagnoserMessage;
+use super::hosts::CoordinatorLink;
 use super::plan::WatchPlan;
 use crate::measurement::new_result;
 use crate::observer::{Notice, Observer};
@@ -31,6 +32,8 @@ pub struct Outlets {
     pub alerts: Option<SyncSender<WatchEvent>>,
     /// One for each target, or none.
     pub diagnosers: Vec<SyncSender<DiagnoserMessage>>,
+    /// On an agent, this gets every observation.
+    pub coordinator: Option<CoordinatorLink>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -82,6 +85,22 @@ impl WatchState {
         self.event_count += 1;
     }
 
+    /// Gives an observation to a target's monitor, and passes on the events that follow from it.
+    pub fn observe(&mut self, target_index: usize, now: Moment, observation: &Observation) {
+        let monitor = &mut self.monitors[target_index];
+        if monitor.has_ended() {
+            return;
+        }
+        monitor.observe(now, observation);
+        for event in monitor.take_events() {
+            self.tell_diagnoser(target_index, DiagnoserMessage::Event(Box::new(event.clone())));
+            self.announce(event);
+        }
+        if let Some(coordinator) = &self.outlets.coordinator {
+            coordinator.send_observation(target_index, now, observation);
+        }
+    }
+
     fn tell_diagnoser(&self, target_index: usize, message: DiagnoserMessage) {
         if let Some(diagnoser) = self.outlets.diagnosers.get(target_index) {
             let _ = diagnoser.try_send(message);
@@ -108,13 +127,14 @@ impl SharedWatch {
         let mut monitors = Vec::new();
         for planned in &plan.targets {
             outcome.add_target(&planned.target);
-            monitors.push(TargetMonitor::new(
+            let monitor = TargetMonitor::new(
                 planned.target.path.clone(),
                 planned.probe.clone(),
                 &plan.slos,
                 nanos(plan.window_s),
                 clock.now(),
-            ));
+            );
+            monitors.push(monitor.on_host(planned.hostname.clone()));
         }
         let state = WatchState {
             deadlines_ns: vec![plan.duration_s.map(nanos); monitors.len()],
@@ -153,25 +173,17 @@ impl SharedWatch {
         &*self.observer
     }
 
-    /// Reports something to a target's monitor, and passes on the events that follow from it.
-    pub fn update(&self, target_index: usize, report: impl FnOnce(&mut TargetMonitor, Moment)) {
+    /// Reports something that is seen now, on this machine.
+    pub fn observe(&self, target_index: usize, observation: &Observation) {
         let mut state = self.lock();
-        let monitor = &mut state.monitors[target_index];
-        if monitor.has_ended() {
-            return;
-        }
         // The time is read under the lock, so that a monitor never sees it go backwards.
-        report(monitor, self.clock.now());
-        for event in monitor.take_events() {
-            state.tell_diagnoser(target_index, DiagnoserMessage::Event(Box::new(event.clone())));
-            state.announce(event);
-        }
+        state.observe(target_index, self.clock.now(), observation);
     }
 
-    pub fn update_all(&self, report: impl Fn(&mut TargetMonitor, Moment)) {
+    pub fn observe_on_all(&self, observation: &Observation) {
         let target_count = self.lock().monitors.len();
         for target_index in 0..target_count {
-            self.update(target_index, &report);
+            self.observe(target_index, observation);
         }
     }
 

@@ -24,6 +24,15 @@ pub struct Watch {
 #[serde(default)]
 pub struct WatchedTarget {
     pub path: String,
+    /// The host or pod, if the target is not on the machine that saved the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hostname: Option<String>,
+    /// Whether that host was lost at `updated_at`, so that nothing was known of its storage.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_host_lost: bool,
+    /// The total time for which that host was lost. It is absent if the host never was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_lost_s: Option<f64>,
     /// All stalls and outages, also those that the run no longer lists.
     pub stall_count: u64,
     pub stalled_s: f64,
@@ -82,6 +91,10 @@ pub enum WatchEventKind {
     Diagnosis,
     /// iogauge or its machine did not run for a time.
     Paused,
+    /// The host or pod of the target no longer answers.
+    HostLost,
+    /// It is watched again.
+    HostBack,
 }
 
 /// One line of `watch`. A field is absent if it does not apply to the kind of event.
@@ -92,12 +105,15 @@ pub struct WatchEvent {
     pub at: String,
     pub kind: WatchEventKind,
     pub path: String,
+    /// The host or pod, if the target is not on the machine that saved the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hostname: Option<String>,
     /// The event in words. The wording may change between releases.
     pub message: String,
     /// The stalls of each target are numbered from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stall_number: Option<u64>,
-    /// How long the stall, the miss or the pause has lasted.
+    /// How long the stall, the miss, the pause or the loss of the host has lasted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_s: Option<f64>,
     /// How many operations have failed in the stall.

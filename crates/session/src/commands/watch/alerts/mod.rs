@@ -103,7 +103,8 @@ impl AlertRunner {
     fn command_for(&self, alert: &Alert) -> Command {
         let Alert { event, suppressed_count } = alert;
         let state = self.watch.lock();
-        let hostname = state.outcome.environment.hostname.clone();
+        let hostname =
+            event.hostname.clone().or_else(|| state.outcome.environment.hostname.clone());
         let facts = [
             ("IOGAUGE_EVENT", Some(event.kind.to_string())),
             ("IOGAUGE_TIME", Some(event.at.clone())),
@@ -129,8 +130,10 @@ impl AlertRunner {
 }
 
 fn is_alert(kind: WatchEventKind) -> bool {
-    use WatchEventKind::{ObjectiveMissed, ObjectiveRecovered, Recovery, Stall};
-    matches!(kind, Stall | Recovery | ObjectiveMissed | ObjectiveRecovered)
+    use WatchEventKind::{
+        HostBack, HostLost, ObjectiveMissed, ObjectiveRecovered, Recovery, Stall,
+    };
+    matches!(kind, Stall | Recovery | ObjectiveMissed | ObjectiveRecovered | HostLost | HostBack)
 }
 
 fn report_failure(watch: &SharedWatch, failure: &str) {

@@ -37,6 +37,8 @@ const UPDATED: Family =
 const ALERTS: Family =
     counter("iogauge_alerts_total", "Alerts for the alert command, by what became of them.");
 const STALLED: Family = gauge("iogauge_stalled", "1 while a stall or an outage lasts.");
+const HOST_LOST: Family =
+    gauge("iogauge_host_lost", "1 while the host or pod of the target does not answer.");
 const STALLS: Family = counter("iogauge_stalls_total", "Stalls and outages that have begun.");
 const STALLED_TIME: Family =
     counter("iogauge_stalled_seconds_total", "The time spent in stalls and outages.");
@@ -147,7 +149,13 @@ fn add_alerts(metrics: &mut Exposition, state: &WatchState) {
 fn add_stalls_and_objectives(metrics: &mut Exposition, monitor: &TargetMonitor) {
     let summary = monitor.summary();
     let target = ("target", monitor.path());
-    metrics.add(STALLED, &[target], u8::from(summary.is_stalled));
+    if summary.hostname.is_some() {
+        metrics.add(HOST_LOST, &[target], u8::from(summary.is_host_lost));
+    }
+    // Nobody knows whether the storage of a lost host is stalled, so neither 0 nor 1 would be true.
+    if !summary.is_host_lost {
+        metrics.add(STALLED, &[target], u8::from(summary.is_stalled));
+    }
     metrics.add(STALLS, &[target], summary.stall_count);
     metrics.add(STALLED_TIME, &[target], summary.stalled_s);
     for (slo, objective) in monitor.slos().zip(&summary.objectives) {
