@@ -28,6 +28,62 @@ fn assert_refused(text: &str, flags: &[(&str, &str)], expected_phrases: &[&str])
 }
 
 #[test]
+fn the_keys_of_special_jobs_change_the_load_and_survive_toml_and_json() {
+    let mut fingerprints = std::collections::BTreeSet::new();
+    for (keys, phrase) in [
+        ("", "4 KiB random writes at depth 16"),
+        ("size = 'Free'", "writes"),
+        ("atomic = true", "atomic"),
+        ("verify = true\nverify-every = 8", "read back every 8 writes"),
+        ("latency-target = 'p99.9 < 1.5ms'", "the highest depth up to 256 with p99.9<=1.5ms"),
+        ("latency-target = 'max<1s'\nlatency-window = 2", "max<=1000ms"),
+        ("priority-shares = 'write:4k:20=idle, 5.5% = Realtime:0 hint 3'", "realtime:0 hint 3"),
+        ("dedupe = 2", "2:1 duplicated"),
+        ("dedupe = 2\ndedupe-across-streams = true", "duplicated across streams"),
+        ("block-order = '2,0,1'", "in a fixed order of 3 blocks"),
+        ("block-order = '2, 0,1'\nblock-order-advances = true", "3 blocks that advances"),
+        ("ssd-aging = '15%'\nssd-aging-steps = 50", "aging an SSD with 15% spare"),
+    ] {
+        let tests = resolve(&format!("read = 0\n{keys}"), &[]).unwrap();
+        assert!(tests[0].describe().contains(phrase), "{}", tests[0].describe());
+        let fingerprint = tests[0].fingerprint();
+        assert_eq!(resolve(&to_toml(&tests), &[]).unwrap()[0].fingerprint(), fingerprint);
+        let json = serde_json::to_string(&tests[0]).unwrap();
+        assert_eq!(serde_json::from_str::<Test>(&json).unwrap().fingerprint(), fingerprint);
+        assert!(fingerprints.insert(fingerprint), "{keys}");
+    }
+}
+
+#[test]
+fn the_keys_of_special_jobs_are_refused_where_they_cannot_work() {
+    for (keys, phrase) in [
+        ("atomic = true", "nothing is written"),
+        ("atomic = true\nread = 0\nbuffered = true", "only direct writes"),
+        ("atomic = true\nread = 0\nblock-size = '12KiB'", "a power of two"),
+        ("atomic = true\nmix = 'write:4KiB:50,write:16KiB:50'", "a multiple of its size"),
+        ("verify-every = 8\nread = 0", "add `verify`"),
+        ("latency-target = 'mean<1ms'", "not a limit on a percentile"),
+        ("latency-target = 'p99<1ms'\nrate = 5", "iogauge capacity"),
+        ("latency-target = 'p99<1ms'\nverify = true", "cannot use `verify`"),
+        ("latency-window = 1", "no `latency-target`"),
+        ("priority-shares = 'idle'", "PERCENT=PRIORITY"),
+        ("priority-shares = '8KiB:5=idle'", "matches none"),
+        ("priority-shares = '60=idle,read:50=realtime'", "more than 100%"),
+        ("priority-shares = '5=idle hint 1024'", "0 to 1023"),
+        ("priority-shares = '5=idle'\nengine = 'threads'", "io_uring or aio"),
+        ("dedupe-across-streams = true", "no duplicates"),
+        ("block-order = '1,-1'", "not the number of a block"),
+        ("block-order = '1'\nskew = '90/10'", "`block-order` decides"),
+        ("block-order-advances = true", "no `block-order`"),
+        ("ssd-aging = 0.15\nread = 0", "such as 15%"),
+        ("ssd-aging = 15\nread = 0\nworkers = 2", "one worker"),
+        ("ssd-aging-steps = 5", "needs `ssd-aging`"),
+    ] {
+        assert_refused(keys, &[], &[phrase, "w.toml"]);
+    }
+}
+
+#[test]
 fn the_keys_of_ordinary_jobs_change_the_load_and_survive_toml_and_json() {
     let base = "read = 50\nrandom = 50\nbuffered = true\nworkers = 2\n";
     let mut fingerprints = std::collections::BTreeSet::new();

@@ -95,6 +95,8 @@ pub struct IoRequirements {
     /// This is set if the stream itself names its path.
     pub only_path: Option<IoPath>,
     pub priority: Option<IoPriority>,
+    /// Only the kernel's queues take a priority with each operation.
+    pub has_priority_shares: bool,
 }
 
 impl IoRequirements {
@@ -127,6 +129,7 @@ impl IoRequirements {
                 && !is_replay,
             only_path: stream.io.memory_map.then(|| IoPath::Mapped { is_random: stream.seeks() }),
             priority: stream.io.priority,
+            has_priority_shares: stream.has_priority_shares(),
         }
     }
 
@@ -146,6 +149,7 @@ impl IoRequirements {
             EngineKind::Threads => vec![blocking_path],
             // The test names no path of the operating system, so we choose.
             _ if engine.poll != Poll::Off => vec![IoPath::IoUring],
+            _ if self.has_priority_shares => vec![IoPath::IoUring, IoPath::Aio],
             _ if self.prefers_blocking_calls() => vec![blocking_path],
             _ => ASYNCHRONOUS_PATHS_FIRST.to_vec(),
         }

@@ -20,7 +20,13 @@ pub struct Op {
     /// The same range as `offset` and `bytes`, in the units of the working set's region.
     pub first_unit: u64,
     pub unit_count: u32,
+    /// The system's code for the operation's own priority. Zero is the priority of its thread.
+    pub priority_code: u16,
+    /// Whether a write must be stored whole or not at all.
+    pub is_atomic: bool,
 }
+
+const _: () = assert!(size_of::<Op>() == 32);
 
 /// Which of its two possible names a file in a tree has. A rename changes it to the other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,7 +51,16 @@ impl Op {
     pub const UNUSED: Op = Op::flush(0);
 
     pub const fn flush(file_index: u32) -> Op {
-        Op { kind: OpKind::Flush, file_index, offset: 0, bytes: 0, first_unit: 0, unit_count: 0 }
+        Op {
+            kind: OpKind::Flush,
+            file_index,
+            offset: 0,
+            bytes: 0,
+            first_unit: 0,
+            unit_count: 0,
+            priority_code: 0,
+            is_atomic: false,
+        }
     }
 
     /// A flush of verified data. The epoch is the number of writes to the file that have completed,
@@ -62,7 +77,7 @@ impl Op {
     /// An operation on one whole file of a tree.
     pub fn on_tree_file(kind: OpKind, entry_index: u64, name: TreeFileName, bytes: u32) -> Op {
         let first_unit = u64::from(name == TreeFileName::Renamed);
-        Op { kind, file_index: 0, offset: entry_index, bytes, first_unit, unit_count: 0 }
+        Op { kind, offset: entry_index, bytes, first_unit, ..Op::UNUSED }
     }
 
     /// The entry index of an operation made by [`Op::on_tree_file`].

@@ -184,11 +184,9 @@ impl TraceFeeder {
         self.last_end_bytes = offset + bytes;
         Some(Op {
             kind: traced_op.kind,
-            file_index: 0,
             offset: start_bytes + offset,
             bytes: bytes as u32,
-            first_unit: 0,
-            unit_count: 0,
+            ..Op::UNUSED
         })
     }
 }

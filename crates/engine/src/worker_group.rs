@@ -13,8 +13,8 @@ use crate::profile_schedule::WorkerProfile;
 use crate::random::scramble;
 use crate::schedule::{Schedule, WorkerPosition};
 use crate::source::{
-    Amount, OpGenerator, OpSource, Pattern, Scan, ScanKind, ShapedPattern, TreeFiller, TreeOps,
-    WeightLimit, WeightedWorker, WorkerPart,
+    Amount, OpGenerator, OpMarker, OpSource, Pattern, Scan, ScanKind, ShapedPattern, TreeFiller,
+    TreeOps, WeightLimit, WeightedWorker, WorkerPart,
 };
 use crate::stats::{StatsReader, StatsSpec, WorkerStats};
 use crate::touched_units::TouchedUnits;
@@ -82,8 +82,9 @@ impl WorkerGroup {
         for assignment_index in 0..group.assignments.len() {
             let stream = &test.streams()[group.assignments[assignment_index].stream_index];
             for worker_index in 0..stream.workers {
-                let mut job =
-                    group.add_stream_job(assignment_index, stream, worker_index, seeds.next());
+                let seed = seeds.next();
+                let mut job = group.add_stream_job(assignment_index, stream, worker_index, seed);
+                job.source.add_extras(stream, seed);
                 group.set_limits(&mut job, test, stream, worker_index);
                 jobs.push(job);
             }
@@ -126,7 +127,7 @@ impl WorkerGroup {
                 (OpGenerator::Scan(scan), block_bytes)
             }
         };
-        let stats = StatsSpec { depth: Scan::DEPTH, measured_kinds: Vec::new(), is_paced: false };
+        let stats = StatsSpec { depth: Scan::DEPTH, ..StatsSpec::default() };
         self.add_basic_job(assignment_index, generator, largest_block_bytes, &stats)
     }
 
@@ -163,7 +164,12 @@ impl WorkerGroup {
                 None if ShapedPattern::is_needed_by(stream) => {
                     OpGenerator::Shaped(ShapedPattern::new(pattern, stream, seed))
                 }
-                None if pattern.is_plain() && !needs_gate(stream) => OpGenerator::Pattern(pattern),
+                None if pattern.is_plain()
+                    && !needs_gate(stream)
+                    && !OpSource::needs_extras(stream) =>
+                {
+                    OpGenerator::Pattern(pattern)
+                }
                 None => OpGenerator::GeneralPattern(pattern),
             }
         };
@@ -363,5 +369,9 @@ pub fn stats_spec(stream: &Stream) -> StatsSpec {
     if stream.replay().is_some() {
         measured_kinds.push(OpKind::Flush);
     }
-    StatsSpec { depth: stream.depth, measured_kinds, is_paced: stream.is_paced() }
+    if stream.reads_writes_back() {
+        measured_kinds.push(OpKind::Read);
+    }
+    let priorities = OpMarker::priorities(stream);
+    StatsSpec { depth: stream.depth, measured_kinds, is_paced: stream.is_paced(), priorities }
 }

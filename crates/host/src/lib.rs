@@ -37,6 +37,8 @@ mod os;
 
 pub use command::{CommandError, find_program, log_tail, run_uninterrupted};
 pub use guard::{Consent, TargetLock, authorize_writes, reauthorize_writes};
+#[cfg(target_os = "linux")]
+pub use os::RWF_ATOMIC;
 pub use os::{
     ActivitySampler, AlignedMemory, DeviceTotals, FileMapping, OperationTimer, ProcessGroup,
     ServerAccount, ServerProcess, System, ThreadCpuClock, Tracer, UsageMeter,

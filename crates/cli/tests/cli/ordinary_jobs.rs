@@ -1,5 +1,6 @@
 //! The keys that other tools' jobs need, on real files and with the rest of the program.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 
 use iogauge_rigs::LoopDevice;
@@ -129,4 +130,92 @@ fn each_thread_gets_the_priority_and_the_flushes_are_real_calls() {
 
     sandbox.measure(&format!("{load} --depth 1 --memory-map --write-through"));
     assert_eq!(sandbox.read("calls").matches(", 4096, MS_SYNC").count(), 40);
+}
+
+#[test]
+fn streams_that_share_their_duplicates_deduplicate_by_the_ratio_together() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("w.toml", "size = '8MiB'\ndedupe = 4\n[[test]]\n[[test.stream]]\n[[test.stream]]");
+    let ratios = |flags: &str| {
+        sandbox.write("image", vec![0; 16 * MIB as usize]);
+        let load = "--read 0 --random 0 --block-size 256KiB --passes 1 --buffered";
+        sandbox
+            .run(&format!("run image -w w.toml {load} --overwrite image {flags} --json"))
+            .result();
+        let data = fs::read(sandbox.path("image")).unwrap();
+        let ratio = |data: &[u8]| {
+            let distinct: BTreeSet<&[u8]> = data.chunks(4096).collect();
+            ((data.len() / 4096) as f64 / distinct.len() as f64).into()
+        };
+        (ratio(&data), ratio(&data[..data.len() / 2]))
+    };
+    let (together, alone) = ratios("--dedupe-across-streams=false");
+    assert_near(&together, 4.0, 0.1);
+    assert_near(&alone, 4.0, 0.1);
+    // Either stream then has nearly all of the distinct blocks.
+    let (together, alone) = ratios("--dedupe-across-streams");
+    assert_near(&together, 4.0, 0.1);
+    assert_near(&alone, 2.3, 0.1);
+}
+
+#[test]
+#[ignore = "needs root and loop devices"]
+fn the_free_space_is_filled_up_to_the_reserve_and_given_back() {
+    let device = LoopDevice::new(64).unwrap();
+    let mount = device.format_and_mount("ext4", &[]).unwrap();
+    let sandbox = Sandbox::new();
+    let line = format!(
+        "run {} --size free --append --read 0 --random 0 --block-size 1MiB --passes 1 --depth 1 --workers 2",
+        mount.path
+    );
+    let result = sandbox.run(&format!("{line} --json")).result();
+    let free_bytes = number_at(&result, "/environment/targets/0/size_bytes");
+    let left_bytes = free_bytes - number_at(&result, "/runs/0/total/bytes");
+    assert_eq!(result["runs"][0]["status"], "complete");
+    assert!((8.0..11.0).contains(&(left_bytes / MIB as f64)), "{left_bytes}");
+    assert_eq!(fs::read_dir(&mount.path).unwrap().count(), 1, "only lost+found is left");
+    sandbox.run(&format!("{line} --keep")).refuses(&["nearly full"]);
+}
+
+#[test]
+#[ignore = "needs root, loop devices and strace"]
+fn writes_are_atomic_where_that_is_possible_and_are_refused_elsewhere() {
+    let device = LoopDevice::new(320).unwrap();
+    let load = "--size 1MiB --read 0 --block-size 16KiB --operations 20 --atomic";
+    let sandbox = Sandbox::with_command_prefix(
+        "strace -f -o calls -X raw -e trace=pwritev2,io_submit".split(' '),
+    );
+    let on_device = format!("run {0} --overwrite {0} {load}", device.path);
+    sandbox.run(&on_device).refuses(&["does not take atomic writes"]);
+
+    // XFS needs no help from the device, but only since Linux 6.16.
+    let mount = device.format_and_mount("xfs", &[]).unwrap();
+    let line = format!("run {} {load}", mount.path);
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    let version: Vec<u32> = release.split('.').map_while(|number| number.parse().ok()).collect();
+    if version < vec![6, 16] {
+        sandbox.run(&line).refuses(&["does not take atomic writes"]);
+        return;
+    }
+    for (flags, call) in [("--depth 1", ", 0x40"), ("--engine aio", "aio_rw_flags=0x40")] {
+        let result = sandbox.run(&format!("{line} {flags} --json")).result();
+        assert_eq!(result["runs"][0]["write"]["ops"], 20);
+        assert_eq!(sandbox.read("calls").matches(call).count(), 20, "{}", sandbox.read("calls"));
+    }
+    let result = sandbox.run(&format!("{line} --engine io_uring --json")).result();
+    assert_eq!(result["runs"][0]["write"]["ops"], 20);
+    sandbox.run(&line.replace("16KiB", "512")).refuses(&["but not of 512"]);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn single_operations_reach_the_kernel_with_their_priority() {
+    let sandbox =
+        Sandbox::with_command_prefix("strace -f -o calls -s 99 -e trace=io_submit".split(' '));
+    let line = "run t --size 1MiB --operations 200 --engine aio --priority-shares 30=best-effort:6";
+    let run = sandbox.measure(line);
+    let sent_count = sandbox.read("calls").matches("IOPRIO_CLASS_BE, 6").count();
+    assert!((25..100).contains(&sent_count), "{sent_count}");
+    assert_eq!(run["streams"][0]["priorities"]["best-effort:6"]["read"]["ops"], sent_count);
 }

@@ -1,7 +1,10 @@
 //! Turns evidence into a run, with its figures, checks and objectives.
 
+mod priorities;
+
 use std::collections::BTreeMap;
 
+use self::priorities::{figures_by_priority, notes_on_priorities};
 use super::application_figures::{command_figures, database_figures, remove_io_figures};
 use super::evidence::Evidence;
 use super::run::Run;
@@ -31,12 +34,21 @@ impl Evidence {
         checks::stalls::find_stalls(self)
     }
 
+    /// A percentile of one stream's latency. The operations that were in flight at the end count too.
+    pub fn latency_percentile_ns(&self, stream_name: &str, pct: f64) -> Option<u64> {
+        let mut counts = self.tally_of_stream(stream_name).scheduled();
+        counts.latency.merge(&counts.in_flight_at_end);
+        counts.latency.percentile_ns(pct)
+    }
+
     /// The run that this evidence supports.
     pub fn assess(self, labels: BTreeMap<String, String>) -> Run {
         let totals = self.totals();
         let duration_s = self.duration_s();
         let rate_time_s = self.rate_time_s();
         let lifetime_notes = self.notes_on_lifetimes();
+        let streams = self.stream_results();
+        let priority_notes = notes_on_priorities(&streams);
         let lateness = &totals.lateness;
         let mut run = Run {
             name: self.setup.test.name.clone(),
@@ -56,7 +68,7 @@ impl Evidence {
             lateness_ns: (!lateness.is_empty()).then(|| Distribution::from_histogram(lateness)),
             distinct_bytes: self.ending.distinct_bytes,
             cpu: Cpu::from_usage(&self.measured.usage, self.measured.duration_ns),
-            streams: self.stream_results(),
+            streams,
             targets: self.target_results(),
             stalls: checks::stalls::find_stalls(&self),
             suspensions: self.suspended_times(),
@@ -75,7 +87,7 @@ impl Evidence {
             test: self.setup.test,
             started_at: self.setup.started_at,
             engine: self.setup.engine,
-            notes: [self.setup.notes, lifetime_notes].concat(),
+            notes: [self.setup.notes, lifetime_notes, priority_notes].concat(),
             flush_call: self.setup.flush_call,
             intervals: self.intervals,
         };
@@ -130,6 +142,7 @@ impl Evidence {
                 ops: Breakdown::from_tally(&tally, rate_time_s, HistogramDetail::Full),
                 depth_achieved: (running_ns > 0).then(|| tally.depth_ns / running_ns as f64),
                 distinct_bytes: self.ending.distinct_bytes_by_stream.get(index).copied().flatten(),
+                priorities: figures_by_priority(&tally, rate_time_s),
             });
         }
         results

@@ -1,7 +1,7 @@
 //! Describes and names a load in words, so that a figure is never shown without its context.
 
 use super::model::{Benchmark, Lifetime, Load, Stream, Test};
-use crate::schema::v1::{DropCache, FlushKind, OpKind, Skew};
+use crate::schema::v1::{DropCache, FlushKind, OpKind, PriorityShare, Skew};
 use crate::text::{counted, listed};
 use crate::units::{seconds, show_bytes, show_number, show_seconds};
 
@@ -31,7 +31,8 @@ impl Stream {
 
     /// The operations, the queue depth, the pace, and everything else that affects the figures.
     pub fn describe(&self) -> String {
-        let mut phrases = vec![format!("{} at depth {}", self.describe_operations(), self.depth)];
+        let mut phrases =
+            vec![format!("{} at {}", self.describe_operations(), describe_depth(self))];
         if self.replay().is_some() {
             phrases.push("replayed from a trace".to_owned());
         }
@@ -47,16 +48,40 @@ impl Stream {
             phrases.push(format!("on {}", listed(&self.placement.hosts)));
         }
         if self.content.verify {
-            phrases.push("verified".to_owned());
+            phrases.push(match self.verify_every.filter(|_| self.reads_writes_back()) {
+                Some(1) => "verified, each write read back".to_owned(),
+                Some(writes) => format!("verified, read back every {writes} writes"),
+                None => "verified".to_owned(),
+            });
         }
         add_cache_phrases(self, &mut phrases);
         add_durability_phrases(self, &mut phrases);
         if let Some(priority) = self.io.priority {
             phrases.push(format!("I/O priority {priority}"));
         }
+        if self.has_priority_shares() {
+            phrases.push(describe_priority_shares(self));
+        }
         add_lifetime_phrases(self.lifetime, &mut phrases);
         phrases.join(", ")
     }
+}
+
+fn describe_depth(stream: &Stream) -> String {
+    let depth = stream.depth;
+    match (stream.latency_target(), stream.depth_search.max_depth) {
+        (None, _) => format!("depth {depth}"),
+        (Some(target), None) => format!("the highest depth up to {depth} with {target}"),
+        (Some(target), Some(_)) => format!("depth {depth} (from a search for {target})"),
+    }
+}
+
+fn describe_priority_shares(stream: &Stream) -> String {
+    let shares = stream.priority_shares.iter().filter(|share| stream.uses_share(share));
+    let mut priorities: Vec<String> = shares.map(PriorityShare::priority_text).collect();
+    priorities.sort_unstable();
+    priorities.dedup();
+    format!("some operations at priority {}", listed(&priorities))
 }
 
 fn describe_sizes(stream: &Stream) -> String {
@@ -108,6 +133,14 @@ fn add_offset_phrases(stream: &Stream, phrases: &mut Vec<String>) {
         phrases.extend(describe_alignment(stream));
         if stream.visits_each_block_once() {
             phrases.push("each block once in a pass".to_owned());
+        }
+        if !stream.offsets.block_order.is_empty() {
+            let block_count = stream.offsets.block_order.len() as u64;
+            let moves = if stream.offsets.block_order_advances { " that advances" } else { "" };
+            phrases.push(format!("in a fixed order of {}{moves}", counted(block_count, "block")));
+        }
+        if let Some(spare_pct) = stream.offsets.ssd_aging_pct {
+            phrases.push(format!("aging an SSD with {}% spare", show_number(spare_pct)));
         }
     } else if blocks.overlap && stream.workers > 1 {
         phrases.push("all on the same blocks".to_owned());
@@ -216,7 +249,8 @@ fn add_data_reduction_phrases(stream: &Stream, phrases: &mut Vec<String>) {
         phrases.push(format!("{}:1 compressible", stream.content.compress));
     }
     if stream.content.dedupe > 1.0 {
-        phrases.push(format!("{}:1 duplicated", stream.content.dedupe));
+        let scope = if stream.content.dedupe_across_streams { " across streams" } else { "" };
+        phrases.push(format!("{}:1 duplicated{scope}", stream.content.dedupe));
     }
 }
 
@@ -240,6 +274,9 @@ fn add_durability_phrases(stream: &Stream, phrases: &mut Vec<String>) {
     }
     if !stream.writes() {
         return;
+    }
+    if stream.has_atomic_writes() {
+        phrases.push("atomic".to_owned());
     }
     match io.flush_every {
         Some(1) => phrases.push("each write flushed".to_owned()),

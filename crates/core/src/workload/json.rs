@@ -8,9 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::curve::RateCurve;
 use super::model::{
-    Benchmark, Blocks, Command, CommandLine, DataContent, Database, FileTree, HotSpots, Imported,
-    IoOptions, Lifetime, Load, Offsets, OpGroup, Ops, Origins, PaceKeys, Placement, Profile,
-    Replay, Stream, Test, UnusedCommandKeys, WorkingSet,
+    Benchmark, Blocks, Command, CommandLine, DataContent, Database, DepthSearch, FileTree,
+    HotSpots, Imported, IoOptions, Lifetime, Load, Offsets, OpGroup, Ops, Origins, PaceKeys,
+    Placement, Profile, Replay, Stream, Test, UnusedCommandKeys, WorkingSet,
 };
 use super::slo::Slo;
 use crate::Refusal;
@@ -204,6 +204,17 @@ fn stream_to_json(stream: &Stream) -> v1::Stream {
         memory_map: stream.io.memory_map,
         flush_at_end: stream.io.flush_at_end,
         priority: stream.io.priority,
+        priority_shares: stream.priority_shares.clone(),
+        atomic: stream.io.atomic,
+        verify_every: stream.verify_every,
+        dedupe_across_streams: stream.content.dedupe_across_streams,
+        block_order: stream.offsets.block_order.clone(),
+        block_order_advances: stream.offsets.block_order_advances,
+        ssd_aging_pct: stream.offsets.ssd_aging_pct,
+        ssd_aging_steps: stream.offsets.ssd_aging_steps,
+        latency_target: stream.depth_search.target,
+        latency_window_s: stream.depth_search.window_s,
+        max_depth: stream.depth_search.max_depth,
     }
 }
 
@@ -224,6 +235,10 @@ fn stream_from_json(json: &v1::Stream) -> Result<Stream, Refusal> {
             stride_after_bytes: json.stride_after_bytes,
             worker_offset_bytes: json.worker_offset_bytes,
             worker_size_bytes: json.worker_size_bytes,
+            block_order: json.block_order.clone(),
+            block_order_advances: json.block_order_advances,
+            ssd_aging_pct: json.ssd_aging_pct,
+            ssd_aging_steps: json.ssd_aging_steps,
         },
         weight: json.weight,
         lifetime: Lifetime {
@@ -235,6 +250,11 @@ fn stream_from_json(json: &v1::Stream) -> Result<Stream, Refusal> {
             ends_test: json.ends_test,
         },
         depth: json.depth,
+        depth_search: DepthSearch {
+            target: json.latency_target,
+            window_s: json.latency_window_s,
+            max_depth: json.max_depth,
+        },
         workers: json.workers,
         working_set: WorkingSet {
             size: json.size,
@@ -244,7 +264,13 @@ fn stream_from_json(json: &v1::Stream) -> Result<Stream, Refusal> {
             files: json.files,
             offset_bytes: json.offset_bytes,
         },
-        content: DataContent { compress: json.compress, dedupe: json.dedupe, verify: json.verify },
+        content: DataContent {
+            compress: json.compress,
+            dedupe: json.dedupe,
+            dedupe_across_streams: json.dedupe_across_streams,
+            verify: json.verify,
+        },
+        verify_every: json.verify_every,
         io: IoOptions {
             buffered: json.buffered,
             write_through: json.write_through,
@@ -255,7 +281,9 @@ fn stream_from_json(json: &v1::Stream) -> Result<Stream, Refusal> {
             drop_cache: json.drop_cache,
             memory_map: json.memory_map,
             priority: json.priority,
+            atomic: json.atomic,
         },
+        priority_shares: json.priority_shares.clone(),
         placement: Placement {
             cpus: json.cpus.clone(),
             numa_node: json.numa_node,

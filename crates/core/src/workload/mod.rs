@@ -40,17 +40,19 @@ mod values;
 
 pub use crate::schema::v1::{
     Alignment, AppKind, Arrival, Captured, DropCache, EngineKind, FileSize, FlushKind, Follow,
-    IoPriority, LatencyToday, MixEntry, NumaNode, OnError, OpKind, Poll, Reuse, Size, Skew, Zone,
+    IoPriority, LatencyTarget, LatencyToday, MixEntry, NumaNode, OnError, OpKind, Poll,
+    PriorityShare, Reuse, Size, Skew, Zone,
 };
 pub use curve::{BusyWindow, MAX_PROFILE_S, MAX_PROFILE_STEPS, RateCurve, RateStep};
 pub use demand::{Demand, DemandStep};
-pub use experiment::{Axis, Experiment, LAYOUT_KEYS};
+pub use experiment::{Axis, Experiment, LAYOUT_KEYS, VOLUME_KEYS};
 pub use keys::{Form, KEYS, Key};
 pub use model::{
-    Benchmark, Blocks, Command, CommandLine, DataContent, Database, FileTree, HotSpots, Imported,
-    IoOptions, Lifetime, Load, MAX_AUTO_PROFILE_S, MAX_REUSE_DISTANCE_OPS, MAX_RUNS, Offsets,
-    OpGroup, Ops, Origins, Pace, Placement, Profile, Rate, Replay, Stream, Test, Think,
-    TraceSource, UnusedCommandKeys, UnusedKeys, WorkingSet, gcd,
+    Benchmark, Blocks, Command, CommandLine, DEFAULT_SSD_AGING_STEPS, DataContent, Database,
+    DepthSearch, FileTree, HotSpots, Imported, IoOptions, Lifetime, Load, MAX_AUTO_PROFILE_S,
+    MAX_REUSE_DISTANCE_OPS, MAX_RUNS, MAX_SSD_AGING_STEPS, MAX_VERIFY_EVERY, Offsets, OpGroup, Ops,
+    Origins, Pace, Placement, Profile, Rate, Replay, Stream, Test, Think, TraceSource,
+    UnusedCommandKeys, UnusedKeys, WorkingSet, gcd,
 };
 pub use playback::{Playback, PlayedRate, worst_stretches};
 pub use presets::{PRESETS, Preset};
@@ -58,4 +60,4 @@ pub use resolve::{MAX_FILE_BYTES, Overrides, Workload};
 pub use slo::SloMetric;
 pub use slo::{Slo, parse_latency_ns};
 pub use toml_writer::to_toml;
-pub use values::{MAX_REUSE_PCT, cpu_list};
+pub use values::{MAX_PRIORITY_SHARES, MAX_REUSE_PCT, cpu_list};

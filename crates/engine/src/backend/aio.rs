@@ -15,6 +15,7 @@ use super::blocking::BlockingTarget;
 use super::buffers::{Buffers, Slot};
 use super::interface::{
     Backend, BackendSpec, Completion, Wait, decode_kernel_result, wait_for_all_completions,
+    write_flags,
 };
 use super::local_file::LocalFile;
 use crate::clock::time_until;
@@ -24,6 +25,7 @@ const IOCB_CMD_PREAD: u16 = 0;
 const IOCB_CMD_PWRITE: u16 = 1;
 const IOCB_CMD_FSYNC: u16 = 2;
 const IOCB_CMD_FDSYNC: u16 = 3;
+const IOCB_FLAG_IOPRIO: u32 = 2;
 
 /// The kernel's `struct iocb`.
 #[repr(C)]
@@ -31,15 +33,18 @@ const IOCB_CMD_FDSYNC: u16 = 3;
 struct Request {
     /// The kernel returns this in the event. We put the slot index here.
     user_data: u64,
-    /// Two 32-bit fields whose order depends on the byte order. Both are always zero here.
+    /// Two 32-bit fields whose order depends on the byte order. In both orders, the flags of a
+    /// write are the upper half of this number.
     key_and_flags: u64,
     opcode: u16,
-    priority: i16,
+    priority: u16,
     descriptor: u32,
     buffer_address: u64,
     bytes: u64,
     offset: u64,
-    unused: [u64; 2],
+    reserved: u64,
+    flags: u32,
+    event_descriptor: u32,
 }
 
 /// The kernel's `struct io_event`.
@@ -147,6 +152,9 @@ impl Backend for AioBackend {
             buffer_address: buffer.address as u64,
             bytes: buffer.bytes.into(),
             offset: op.offset,
+            key_and_flags: u64::from(write_flags(op)) << u32::BITS,
+            priority: op.priority_code,
+            flags: u32::from(op.priority_code != 0) * IOCB_FLAG_IOPRIO,
             ..without_data
         };
         let request = match (op.kind, file.access.flush_kind) {

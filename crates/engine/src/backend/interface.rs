@@ -113,3 +113,10 @@ pub fn wait_for_all_completions(backend: &mut impl Backend) {
 pub fn decode_kernel_result(result: i32) -> OpResult {
     if result >= 0 { Ok(result as u32) } else { Err(crate::op::OpError::System(-result)) }
 }
+
+/// The flags of `pwritev2` that an operation asks for.
+#[cfg(target_os = "linux")]
+#[inline(always)]
+pub fn write_flags(op: &Op) -> u32 {
+    u32::from(op.is_atomic) * iogauge_host::RWF_ATOMIC
+}

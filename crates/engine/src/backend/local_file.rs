@@ -68,6 +68,9 @@ impl BlockingTarget for LocalFile {
     fn execute(&self, op: &Op, buffer: &mut [u8]) -> io::Result<usize> {
         match op.kind {
             OpKind::Read => System::read_at(&self.handle, buffer, op.offset),
+            OpKind::Write if op.is_atomic => {
+                System::write_atomically_at(&self.handle, buffer, op.offset)
+            }
             OpKind::Write => System::write_at(&self.handle, buffer, op.offset),
             OpKind::Flush => {
                 System::flush(&self.handle, self.access.flush_kind)?;

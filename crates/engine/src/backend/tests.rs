@@ -39,8 +39,8 @@ fn op_for_slot(kind: OpKind, slot_index: usize) -> Op {
         file_index: slot_index as u32 % 2,
         offset: slot_index as u64 / 2 * u64::from(BLOCK_BYTES),
         bytes: BLOCK_BYTES,
-        first_unit: 0,
         unit_count: 1,
+        ..Op::UNUSED
     }
 }
 

@@ -15,6 +15,7 @@ use super::blocking::BlockingTarget;
 use super::buffers::{Buffers, LentBuffer, Slot};
 use super::interface::{
     Backend, BackendSpec, Completion, Wait, decode_kernel_result, wait_for_all_completions,
+    write_flags,
 };
 use super::local_file::LocalFile;
 use crate::clock::{now_ns, time_until};
@@ -75,15 +76,25 @@ impl UringBackend {
             OpKind::Read if has_registered_buffers => {
                 opcode::ReadFixed::new(fd, address, bytes, REGISTERED_BUFFER_INDEX)
                     .offset(op.offset)
+                    .ioprio(op.priority_code)
                     .build()
             }
-            OpKind::Read => opcode::Read::new(fd, address, bytes).offset(op.offset).build(),
-            OpKind::Write if has_registered_buffers => {
+            OpKind::Read => opcode::Read::new(fd, address, bytes)
+                .offset(op.offset)
+                .ioprio(op.priority_code)
+                .build(),
+            // The kernel refuses an atomic write from a registered buffer.
+            OpKind::Write if has_registered_buffers && !op.is_atomic => {
                 opcode::WriteFixed::new(fd, address, bytes, REGISTERED_BUFFER_INDEX)
                     .offset(op.offset)
+                    .ioprio(op.priority_code)
                     .build()
             }
-            OpKind::Write => opcode::Write::new(fd, address, bytes).offset(op.offset).build(),
+            OpKind::Write => opcode::Write::new(fd, address, bytes)
+                .offset(op.offset)
+                .ioprio(op.priority_code)
+                .rw_flags(write_flags(op) as _)
+                .build(),
             _ => {
                 let flush_flags = match self.files[op.file_index as usize].access.flush_kind {
                     FlushKind::Fdatasync => FsyncFlags::DATASYNC,

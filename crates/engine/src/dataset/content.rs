@@ -5,12 +5,23 @@ use iogauge_core::workload::Stream;
 use super::tree::TreeShape;
 use crate::region::Region;
 
+/// The blocks that data with duplicates is drawn from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct DuplicatePool {
+    /// The size of all the data that is drawn from the pool.
+    pub data_bytes: u64,
+    /// It makes the blocks differ from those of other pools.
+    pub salt: u64,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct DatasetContent {
     /// 1 means that the data cannot be compressed.
     pub compress_ratio: f64,
     /// 1 means that the data has no duplicates.
     pub dedupe_ratio: f64,
+    /// This is set if the dataset has the same duplicates as others.
+    pub shared_duplicates: Option<DuplicatePool>,
     pub is_verified: bool,
     /// Whether the files start empty, and are emptied again when they are full.
     pub is_appended: bool,
@@ -23,6 +34,7 @@ impl DatasetContent {
     pub const PLAIN: DatasetContent = DatasetContent {
         compress_ratio: 1.0,
         dedupe_ratio: 1.0,
+        shared_duplicates: None,
         is_verified: false,
         is_appended: false,
         tree: None,
@@ -32,6 +44,7 @@ impl DatasetContent {
         DatasetContent {
             compress_ratio: stream.content.compress,
             dedupe_ratio: stream.content.dedupe,
+            shared_duplicates: None,
             is_verified: stream.content.verify,
             is_appended: stream.appends(),
             tree,
@@ -53,6 +66,9 @@ impl DatasetContent {
             if start_bytes > 0 {
                 parts.push(format!("at {start_bytes}"));
             }
+        }
+        if let Some(pool) = self.shared_duplicates {
+            parts.push(format!("shared within {}", pool.data_bytes));
         }
         if self.is_verified {
             parts.push(format!("verify {file_bytes} at {start_bytes} by {unit_bytes}"));

@@ -5,6 +5,6 @@ mod content;
 mod state;
 mod tree;
 
-pub use content::DatasetContent;
+pub use content::{DatasetContent, DuplicatePool};
 pub use state::DatasetState;
 pub use tree::{TreeEntry, TreeShape, TreeState};

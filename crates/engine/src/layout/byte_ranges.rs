@@ -26,7 +26,7 @@ pub struct ByteRange {
     pub length_bytes: u64,
 }
 
-/// The size that a stream asks for, in bytes. `None` if it asks for none.
+/// The size that a stream asks for, in bytes. `None` if it asks for none, or for what is free.
 fn requested_bytes(
     stream: &Stream,
     available_bytes: u64,
@@ -35,6 +35,7 @@ fn requested_bytes(
     let Some(size) = stream.working_set.size else { return Ok(None) };
     let bytes = match (size, memory_bytes) {
         (Size::Bytes(bytes), _) => bytes,
+        (Size::FreeSpace, _) => return Ok(None),
         (Size::TargetPct(pct), _) => (available_bytes as f64 * pct / 100.0) as u64,
         (Size::TimesRam(factor), Some(memory_bytes)) => {
             ((memory_bytes as f64 * factor) as u64).min(MAX_SIZE_BYTES)

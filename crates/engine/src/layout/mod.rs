@@ -3,10 +3,13 @@
 
 mod alignment;
 mod byte_ranges;
+mod free_space;
 mod planner;
 mod regions;
+mod shared_duplicates;
 mod test_layout;
 
 pub use byte_ranges::{DEFAULT_SIZE_BYTES, HostShare};
+pub use free_space::fills_directory;
 pub use planner::{LayoutPlanner, Machine};
 pub use test_layout::TestLayout;

@@ -8,7 +8,9 @@ use iogauge_host::Access;
 
 use super::alignment::{check_alignment, widen_sector_alignment};
 use super::byte_ranges::{ByteRange, HostShare, SharedSpace, separate_range};
+use super::free_space::divide_free_space;
 use super::regions::{DatasetLayout, lay_out_dataset};
+use super::shared_duplicates::share_duplicates;
 use super::test_layout::TestLayout;
 use crate::assignment::Assignment;
 use crate::dataset::{DatasetContent, DatasetState};
@@ -56,6 +58,7 @@ impl LayoutPlanner<'_> {
             assignments: Vec::new(),
             has_overlapping_datasets: false,
             notes: Vec::new(),
+            run_notes: Vec::new(),
         };
         let mut stores_by_stream = Vec::new();
         for stream in test.streams() {
@@ -85,6 +88,7 @@ impl LayoutPlanner<'_> {
         layout
             .assignments
             .sort_by_key(|assignment| (assignment.stream_index, assignment.store_index));
+        share_duplicates(&mut layout);
         fill_in_sizes(&mut layout);
         Ok(layout)
     }
@@ -143,12 +147,14 @@ impl LayoutPlanner<'_> {
         for &stream_index in stream_indexes {
             check_tree_is_possible(&streams[stream_index], store)?;
             check_alignment(&streams[stream_index], store.target())?;
-            if streams[stream_index].io.priority.is_some() {
+            if streams[stream_index].io.priority.is_some()
+                || streams[stream_index].has_priority_shares()
+            {
                 layout.notes.extend(ignored_priority_note(store.target()));
             }
         }
         let datasets = group_by_dataset(&streams, stream_indexes);
-        let ranges = self.byte_ranges(store, &datasets)?;
+        let ranges = self.byte_ranges(store, &datasets, &mut layout.notes)?;
         let mut placed_datasets = Vec::new();
         for (users, range) in datasets.iter().zip(ranges) {
             let dataset = lay_out_dataset(store, &users.streams, range, &mut layout.notes)?;
@@ -182,6 +188,7 @@ impl LayoutPlanner<'_> {
         &self,
         store: &dyn Store,
         datasets: &[DatasetUsers<'_>],
+        notes: &mut Vec<String>,
     ) -> Result<Vec<ByteRange>, Refusal> {
         let target = store.target();
         let memory_bytes = self.machine.memory_bytes;
@@ -190,7 +197,7 @@ impl LayoutPlanner<'_> {
             return SharedSpace::new(target, self.host_share).divide(&first_streams, memory_bytes);
         }
         let mut ranges = Vec::new();
-        for stream in first_streams {
+        for &stream in &first_streams {
             if stream.working_set.offset_bytes > Some(0) && stream.appends() {
                 let cause = "an appended file starts empty, so it cannot have an `offset`";
                 return Err(
@@ -199,6 +206,7 @@ impl LayoutPlanner<'_> {
             }
             ranges.push(separate_range(stream, target, memory_bytes, self.max_dataset_bytes)?);
         }
+        notes.extend(divide_free_space(target, &first_streams, &mut ranges));
         Ok(ranges)
     }
 }

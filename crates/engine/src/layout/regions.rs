@@ -8,6 +8,7 @@ use iogauge_core::workload::{FileTree, OpKind, Size, Stream, gcd};
 use super::byte_ranges::ByteRange;
 use crate::dataset::{DatasetContent, TreeShape};
 use crate::region::Region;
+use crate::source::WorkerPart;
 use crate::store::Store;
 
 const MIN_TREE_FILES_PER_WORKER: u64 = 4;
@@ -114,6 +115,7 @@ fn region_of_whole_blocks(
 
     for stream in streams {
         check_workers_fit(stream, region)?;
+        check_listed_blocks_exist(stream, region)?;
     }
 
     let was_exact_size_given =
@@ -149,6 +151,22 @@ fn check_workers_fit(stream: &Stream, region: Region) -> Result<(), Refusal> {
         return Err(Refusal::new(cause, fix).at(stream.origins.of("worker-offset")));
     }
     Ok(())
+}
+
+/// Each block of a `block-order` must lie within the part of even the last worker.
+fn check_listed_blocks_exist(stream: &Stream, region: Region) -> Result<(), Refusal> {
+    let Some(&highest_block) = stream.offsets.block_order.iter().max() else { return Ok(()) };
+    let units = WorkerPart::new(stream, region, stream.workers - 1).random;
+    let block_count = (units.end - units.start) * region.unit_bytes / stream.step_bytes();
+    if highest_block < block_count {
+        return Ok(());
+    }
+    let cause = format!(
+        "`block-order` names block {highest_block}, and the working set has only {}, counted from 0",
+        counted(block_count, "block")
+    );
+    let refusal = Refusal::new(cause, "use lower numbers, or a larger `size`");
+    Err(refusal.at(stream.origins.of("block-order")))
 }
 
 fn file_count(store: &dyn Store, stream: &Stream, notes: &mut Vec<String>) -> u32 {

@@ -15,6 +15,8 @@ pub struct TestLayout {
     pub has_overlapping_datasets: bool,
     /// What differs from what the test asked for, and why.
     pub notes: Vec<String>,
+    /// What was found out just before the run, for its result.
+    pub run_notes: Vec<String>,
 }
 
 impl TestLayout {

@@ -2,6 +2,7 @@
 //! same on real and on simulated storage.
 
 mod context;
+mod depth_search;
 mod describe;
 mod execute;
 mod hang_detector;
@@ -17,6 +18,7 @@ mod worker_load;
 mod tests;
 
 pub use context::{RunContext, TaskError};
+pub use depth_search::{note_on_search_time, search_depths};
 pub use execute::execute;
 pub use read_back::{collect_findings, read_back, verified_datasets};
 pub use unmeasured::{TimeBudget, UnmeasuredTask, flush};

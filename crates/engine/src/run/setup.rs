@@ -25,7 +25,7 @@ pub fn describe_test(storage: &Storage, layout: &TestLayout, seed: u64) -> Setup
         .iter()
         .map(|assignment| stream_target(storage, assignment, layout.stream_of(assignment)))
         .collect();
-    let mut notes = Vec::new();
+    let mut notes = layout.run_notes.clone();
     if stream_targets.iter().any(|stream_target| stream_target.serializes_trims) {
         notes.push(SERIAL_TRIMS_NOTE.to_owned());
     }

@@ -8,11 +8,13 @@ use iogauge_core::workload::Test;
 use iogauge_host::Permission;
 
 use super::datasets::datasets_to_create;
+use super::key_support::check_keys_are_supported;
 use super::space::check_space;
 use super::state::StreamRunner;
 use crate::assignment::Assignment;
 use crate::executor::ThreadExecutor;
 use crate::layout::{DEFAULT_SIZE_BYTES, TestLayout};
+use crate::run::note_on_search_time;
 use crate::storage::Storage;
 use crate::store::{TargetRequest, choose_stores};
 use crate::zoned::refuse_random_writes_to_zones;
@@ -48,6 +50,7 @@ impl StreamRunner {
         let layouts = self.lay_out_all_tests()?;
         self.authorize_stores(&layouts)?;
         refuse_random_writes_to_zones(&self.storage, &layouts)?;
+        check_keys_are_supported(&self.storage, &layouts, &self.options)?;
         let thin_pool_notes = check_space(&self.storage, &layouts)?;
         self.notes.extend(thin_pool_notes);
         let targets = self.storage.targets();
@@ -111,7 +114,7 @@ impl StreamRunner {
             notes: self.plan_notes(&layouts),
             buffer_bytes: layouts.iter().map(TestLayout::buffer_bytes).max().unwrap_or(0),
             tests: layouts.into_iter().map(|layout| layout.test).collect(),
-            commands: Vec::new(),
+            ..Plan::default()
         })
     }
 
@@ -119,8 +122,11 @@ impl StreamRunner {
     fn plan_notes(&self, layouts: &[TestLayout]) -> Vec<String> {
         let layout_notes = layouts.iter().flat_map(|layout| &layout.notes);
         let unused_key_note = unused_write_key_note(&self.tests);
+        let search_notes: Vec<String> = self.tests.iter().filter_map(note_on_search_time).collect();
         let mut notes = Vec::new();
-        for note in self.notes.iter().chain(layout_notes).chain(&unused_key_note) {
+        for note in
+            self.notes.iter().chain(layout_notes).chain(&unused_key_note).chain(&search_notes)
+        {
             if !notes.contains(note) {
                 notes.push(note.clone());
             }

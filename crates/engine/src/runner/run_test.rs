@@ -8,7 +8,7 @@ use iogauge_core::workload::Test;
 
 use super::state::StreamRunner;
 use crate::layout::TestLayout;
-use crate::run::{RunContext, TaskError, UnmeasuredTask, execute, flush};
+use crate::run::{RunContext, TaskError, UnmeasuredTask, execute, flush, search_depths};
 use crate::source::ScanKind;
 use crate::store::StoreHealth;
 
@@ -40,6 +40,11 @@ impl StreamRunner {
                 return Err(error.into_error());
             }
             recording.finish(true);
+        }
+        let mut context = RunContext { storage: &self.storage, sink, cancel };
+        if let Err(error) = search_depths(&mut context, &mut layout, seed) {
+            self.note_if_hung(&error);
+            return Err(error.into_error());
         }
         for tracker in layout.assignments.iter().filter_map(|it| it.state.tracker.as_ref()) {
             tracker.forget_unread_writes();

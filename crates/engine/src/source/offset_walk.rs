@@ -1,11 +1,13 @@
 //! Places the operations of a stream that has strides, several alignments, offsets for its workers,
-//! or visits each block once. Other streams take a shorter way, in [`super::Pattern`].
+//! or an order of its random blocks. Other streams take a shorter way, in [`super::Pattern`].
 
 use std::ops::Range;
 
 use iogauge_core::workload::{Offsets, OpKind, Stream};
 
+use super::block_order::BlockOrder;
 use super::shuffle::BlockShuffle;
+use super::ssd_aging::SsdAging;
 use super::worker_part::WorkerPart;
 use crate::op::Op;
 use crate::region::Region;
@@ -35,7 +37,27 @@ pub struct OffsetWalk {
     /// The length of a run between two strides.
     run_units: Option<u64>,
     cursors: [Cursor; 2],
-    pub shuffle: Option<BlockShuffle>,
+    order: Option<RandomOrder>,
+}
+
+/// What places the random operations, if they are not each drawn by themselves.
+#[derive(Debug)]
+enum RandomOrder {
+    Shuffle(BlockShuffle),
+    Listed(BlockOrder),
+    Aging(SsdAging),
+}
+
+impl RandomOrder {
+    fn of_stream(stream: &Stream, region: Region, units: Range<u64>, seed: u64) -> Option<Self> {
+        if stream.visits_each_block_once() {
+            return Some(RandomOrder::Shuffle(BlockShuffle::new(stream, region, units, seed)));
+        }
+        let listed = BlockOrder::for_stream(stream, region.unit_bytes, units.end - units.start);
+        listed
+            .map(RandomOrder::Listed)
+            .or_else(|| SsdAging::for_stream(stream, region, units, seed).map(RandomOrder::Aging))
+    }
 }
 
 impl OffsetWalk {
@@ -61,10 +83,22 @@ impl OffsetWalk {
             stride_units,
             run_units: stream.offsets.stride_after_bytes.map(|bytes| bytes / unit_bytes),
             cursors: [Cursor { next_unit, run_units: 0 }; 2],
-            shuffle: stream
-                .visits_each_block_once()
-                .then(|| BlockShuffle::new(stream, region, part.random.clone(), seed)),
+            order: RandomOrder::of_stream(stream, region, part.random.clone(), seed),
             part,
+        }
+    }
+
+    /// Whether the random operations have an order, from which none may be moved.
+    pub fn has_order(&self) -> bool {
+        self.order.is_some()
+    }
+
+    pub fn begin_random_pass(&mut self) {
+        match &mut self.order {
+            Some(RandomOrder::Shuffle(shuffle)) => shuffle.begin_pass(),
+            Some(RandomOrder::Listed(listed)) => listed.begin_pass(),
+            Some(RandomOrder::Aging(aging)) => aging.begin_pass(),
+            None => {}
         }
     }
 
@@ -77,12 +111,17 @@ impl OffsetWalk {
         draw_units: impl FnOnce() -> u64,
     ) -> Range<u64> {
         let unit_count = u64::from(op.unit_count);
-        let units = match &mut self.shuffle {
-            Some(shuffle) => shuffle.next(unit_count, self.units_per_file),
-            None => {
-                let start_unit = self.aligned(op, self.part.random.start + draw_units());
-                start_unit..start_unit + unit_count
+        let starting_at = |start_unit: u64| start_unit..start_unit + unit_count;
+        let units = match &mut self.order {
+            Some(RandomOrder::Shuffle(shuffle)) => shuffle.next(unit_count, self.units_per_file),
+            Some(RandomOrder::Listed(listed)) => {
+                let unit = self.part.random.start + listed.next_units();
+                starting_at(self.aligned(op, unit))
             }
+            Some(RandomOrder::Aging(aging)) => {
+                starting_at(aging.next_unit(unit_count, self.units_per_file))
+            }
+            None => starting_at(self.aligned(op, self.part.random.start + draw_units())),
         };
         self.cursors[cursor_index].run_units = 0;
         self.advance(cursor_index, &units);

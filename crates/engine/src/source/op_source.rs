@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use iogauge_core::workload::OpKind;
+use iogauge_core::workload::{OpKind, Stream};
 use iogauge_host::prelude::*;
 
 use super::gate::Gate;
+use super::marker::OpMarker;
 use super::pattern::Pattern;
+use super::read_backs::ReadBackQueue;
 use super::scan::Scan;
 use super::shaped_pattern::ShapedPattern;
 use super::tree::{TreeFiller, TreeOps};
 use crate::assignment::Assignment;
 use crate::backend::{Buffers, Slot};
 use crate::data_thread::DataThread;
+use crate::dataset::DuplicatePool;
 use crate::op::Op;
 use crate::payload::PayloadGenerator;
 use crate::schedule::Schedule;
@@ -67,16 +70,26 @@ pub struct OpSource {
     /// An operation that is waiting for others to complete. It is the next to be issued.
     postponed_op: Option<Op>,
     gate: Option<Box<Gate>>,
+    extras: Option<Box<Extras>>,
+}
+
+/// What few streams need. It is kept together so that the others make only one test for it.
+#[derive(Debug)]
+struct Extras {
+    marker: Option<OpMarker>,
+    read_backs: Option<ReadBackQueue>,
 }
 
 impl OpSource {
     pub fn new(generator: OpGenerator, assignment: &Assignment) -> Self {
         let Assignment { content, region, state, .. } = assignment;
+        let own_pool = DuplicatePool { data_bytes: region.total_bytes(), salt: state.salt };
+        let pool = content.shared_duplicates.unwrap_or(own_pool);
         let payload = PayloadGenerator::new(
             content.compress_ratio,
             content.dedupe_ratio,
-            region.total_bytes(),
-            state.salt,
+            pool.data_bytes,
+            pool.salt,
         );
         let tracker = state.tracker.clone();
         let is_write_through = assignment.access.write_through && System::IS_WRITE_THROUGH_DURABLE;
@@ -88,6 +101,23 @@ impl OpSource {
             data_thread: None,
             postponed_op: None,
             gate: None,
+            extras: None,
+        }
+    }
+
+    /// Whether the stream's operations must be marked, or its writes read back.
+    pub fn needs_extras(stream: &Stream) -> bool {
+        OpMarker::is_needed_by(stream) || stream.reads_writes_back()
+    }
+
+    /// The generator must not be a plain [`OpGenerator::Pattern`] if the stream needs extras.
+    pub fn add_extras(&mut self, stream: &Stream, seed: u64) {
+        if OpSource::needs_extras(stream) {
+            debug_assert!(!matches!(self.generator, OpGenerator::Pattern(_)));
+            self.extras = Some(Box::new(Extras {
+                marker: OpMarker::is_needed_by(stream).then(|| OpMarker::new(stream, seed)),
+                read_backs: ReadBackQueue::for_stream(stream),
+            }));
         }
     }
 
@@ -135,6 +165,56 @@ impl OpSource {
     }
 
     fn next_in_general(&mut self, op: &mut Op, schedule: &Schedule) -> NextOp {
+        if self.extras.is_some() {
+            return self.next_with_extras(op, schedule);
+        }
+        self.next_of_load(op, schedule)
+    }
+
+    #[inline(never)]
+    fn next_with_extras(&mut self, op: &mut Op, schedule: &Schedule) -> NextOp {
+        let Some(mut extras) = self.extras.take() else { return NextOp::Finished };
+        let next = match &mut extras.read_backs {
+            Some(read_backs) => self.next_or_read_back(read_backs, op, schedule),
+            None => self.next_of_load(op, schedule),
+        };
+        if let (Some(marker), NextOp::Ready) = (&mut extras.marker, next) {
+            marker.mark(op);
+        }
+        self.extras = Some(extras);
+        next
+    }
+
+    /// A read that is due goes first, unless its write is still in flight. It does not pass through
+    /// the gate, so it counts towards no amount.
+    fn next_or_read_back(
+        &mut self,
+        read_backs: &mut ReadBackQueue,
+        op: &mut Op,
+        schedule: &Schedule,
+    ) -> NextOp {
+        if let (Some(read), Some(tracker)) = (read_backs.first_due(), &self.tracker)
+            && tracker.try_reserve(&read)
+        {
+            read_backs.remove_first_due();
+            *op = read;
+            return NextOp::Ready;
+        }
+        if read_backs.is_full() {
+            return NextOp::Blocked;
+        }
+        match self.next_of_load(op, schedule) {
+            NextOp::Ready if op.kind == OpKind::Write => {
+                read_backs.add_write(op);
+                NextOp::Ready
+            }
+            NextOp::Finished if read_backs.first_due().is_some() => NextOp::Blocked,
+            next => next,
+        }
+    }
+
+    #[inline(always)]
+    fn next_of_load(&mut self, op: &mut Op, schedule: &Schedule) -> NextOp {
         if let Some(postponed_op) = self.postponed_op.take() {
             *op = postponed_op;
         } else {

@@ -85,6 +85,7 @@ impl Scan {
             bytes: bytes as u32,
             first_unit: (u64::from(self.file_index) * file_bytes + self.passed_bytes) / unit_bytes,
             unit_count: (bytes / unit_bytes) as u32,
+            ..Op::UNUSED
         };
         self.passed_bytes += bytes;
         if self.passed_bytes >= file_bytes {

@@ -67,7 +67,7 @@ impl WorkerPart {
         let part_bytes = (self.pass.end - self.pass.start) * region.unit_bytes;
         let stride_bytes = stream.offsets.stride_bytes.map_or(0, i64::unsigned_abs);
         if stride_bytes == 0 || stream.seeks() {
-            return part_bytes;
+            return part_bytes + rewritten_bytes(stream, part_bytes);
         }
         let trip_bytes = (self.sequential.end - self.restart_unit) * region.unit_bytes;
         if let Some(run_bytes) = stream.offsets.stride_after_bytes {
@@ -84,6 +84,12 @@ impl WorkerPart {
         let units_per_file = region.file_bytes / region.unit_bytes;
         (units.start / units_per_file) as u32..units.end.div_ceil(units_per_file) as u32
     }
+}
+
+/// What a pass of `ssd-aging` writes beyond the size of its part.
+fn rewritten_bytes(stream: &Stream, part_bytes: u64) -> u64 {
+    let block_count = part_bytes / stream.step_bytes();
+    (stream.blocks_in_pass(block_count) - block_count) * stream.step_bytes()
 }
 
 /// The units of one worker, when the region is divided evenly among the workers in whole blocks.

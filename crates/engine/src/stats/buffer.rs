@@ -4,6 +4,8 @@ use iogauge_core::schema::v1::evidence::{Counts, Pause, Tally};
 use iogauge_core::workload::OpKind;
 
 use super::flat_histogram::FlatHistogram;
+use super::priorities::PriorityStats;
+use super::worker_stats::StatsSpec;
 
 /// Further pauses are dropped, so that the worker never allocates. A pause lasts at least half a
 /// second, and the buffer is emptied every second.
@@ -21,7 +23,15 @@ pub struct KindStats {
 }
 
 impl KindStats {
-    fn take(&mut self) -> Counts {
+    pub(super) fn new(is_measured: bool, is_paced: bool) -> Self {
+        KindStats {
+            bytes: 0,
+            service: FlatHistogram::enabled_if(is_measured),
+            latency: FlatHistogram::enabled_if(is_measured && is_paced),
+        }
+    }
+
+    pub(super) fn take(&mut self) -> Counts {
         let service = self.service.take();
         let latency = if self.latency.is_enabled() { self.latency.take() } else { service.clone() };
         Counts {
@@ -47,18 +57,16 @@ pub struct StatsBuffer {
     pub synchronous_ops: u64,
     pub errors: u64,
     pauses: Vec<Pause>,
+    pub priorities: PriorityStats,
 }
 
 impl StatsBuffer {
     /// Only the given kinds of operation get histograms.
-    pub(super) fn new(measured_kinds: &[OpKind], is_paced: bool) -> Self {
+    pub(super) fn new(spec: &StatsSpec) -> Self {
+        let StatsSpec { ref measured_kinds, is_paced, .. } = *spec;
         let kinds = std::array::from_fn(|kind_index| {
             let is_measured = measured_kinds.iter().any(|kind| kind.index() == kind_index);
-            KindStats {
-                bytes: 0,
-                service: FlatHistogram::enabled_if(is_measured),
-                latency: FlatHistogram::enabled_if(is_measured && is_paced),
-            }
+            KindStats::new(is_measured, is_paced)
         });
         StatsBuffer {
             kinds,
@@ -68,6 +76,7 @@ impl StatsBuffer {
             synchronous_ops: 0,
             errors: 0,
             pauses: Vec::with_capacity(MAX_PAUSES),
+            priorities: PriorityStats::new(&spec.priorities, is_paced),
         }
     }
 
@@ -99,6 +108,7 @@ impl StatsBuffer {
             errors: std::mem::take(&mut self.errors),
             // Draining keeps the capacity, so the worker does not have to allocate again.
             pauses: self.pauses.drain(..).collect(),
+            by_priority: self.priorities.take(),
             ..Tally::default()
         };
         for kind in OpKind::ALL {

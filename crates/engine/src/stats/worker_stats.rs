@@ -15,6 +15,7 @@ use iogauge_core::workload::OpKind;
 use super::buffer::StatsBuffer;
 use super::fault::WorkerFault;
 use super::in_flight::{InFlightCell, InFlightOp};
+use super::priorities::PriorityName;
 use crate::clock::NEVER;
 
 /// A number that one thread writes and others read. With one writer, adding to it needs no locked
@@ -50,18 +51,20 @@ impl SharedNumber {
 }
 
 /// What a worker's statistics need room for.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct StatsSpec {
     pub depth: u32,
     /// The kinds of operation whose times are recorded.
     pub measured_kinds: Vec<OpKind>,
     pub is_paced: bool,
+    /// The priorities whose reads and writes are also counted apart. Usually there are none.
+    pub priorities: Vec<PriorityName>,
 }
 
 impl StatsSpec {
     pub fn memory_bytes(&self) -> u64 {
-        let histogram_bytes =
-            2 * StatsBuffer::histogram_memory_bytes(self.measured_kinds.len(), self.is_paced);
+        let kind_count = self.measured_kinds.len() + 2 * self.priorities.len();
+        let histogram_bytes = 2 * StatsBuffer::histogram_memory_bytes(kind_count, self.is_paced);
         let in_flight_bytes = self.depth as usize * size_of::<InFlightCell>();
         (size_of::<WorkerStats>() + histogram_bytes + in_flight_bytes) as u64
     }
@@ -112,6 +115,8 @@ pub struct WorkerStats {
     pub cache_drop_ns: SharedNumber,
     /// When the worker's last operation ended, or `NEVER` while it is still running.
     pub ended_ns: SharedNumber,
+    /// Whether the buffers count each priority apart.
+    pub counts_priorities: bool,
     fault: OnceLock<WorkerFault>,
     is_finished: AtomicBool,
     has_panicked: AtomicBool,
@@ -123,7 +128,7 @@ unsafe impl Sync for WorkerStats {}
 
 impl WorkerStats {
     pub fn create(spec: &StatsSpec) -> (StatsWriter, StatsReader) {
-        let new_buffer = || UnsafeCell::new(StatsBuffer::new(&spec.measured_kinds, spec.is_paced));
+        let new_buffer = || UnsafeCell::new(StatsBuffer::new(spec));
         let stats = Arc::new(WorkerStats {
             write_state: AtomicU64::new(0),
             writes_ended: AtomicU64::new(0),
@@ -137,6 +142,7 @@ impl WorkerStats {
             depth_counted_until_ns: SharedNumber::new(0),
             cache_drop_ns: SharedNumber::new(0),
             ended_ns: SharedNumber::new(NEVER),
+            counts_priorities: !spec.priorities.is_empty(),
             fault: OnceLock::new(),
             is_finished: AtomicBool::new(false),
             has_panicked: AtomicBool::new(false),
@@ -282,7 +288,8 @@ mod tests {
     use super::*;
 
     fn stats_for_reads() -> (StatsWriter, StatsReader) {
-        let spec = StatsSpec { depth: 1, measured_kinds: vec![OpKind::Read], is_paced: false };
+        let spec =
+            StatsSpec { depth: 1, measured_kinds: vec![OpKind::Read], ..StatsSpec::default() };
         WorkerStats::create(&spec)
     }
 

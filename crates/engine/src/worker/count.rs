@@ -145,11 +145,13 @@ impl<B: Backend> WorkerState<B> {
         buffer: &mut StatsBuffer,
     ) {
         let slots = successes.map(|success| success.slot);
-        if self.writes_per_flush == 0 && self.retry_state.is_none() {
+        if self.frees_slots_at_once {
             self.free_slots.extend(slots);
             return;
         }
         for slot in slots {
+            let TimedOp { op, due_ns, submitted_ns, .. } = &self.timed_ops[slot.index()];
+            buffer.priorities.record(op, self.now_ns - submitted_ns, self.now_ns - due_ns);
             self.count_recovery(&slot, buffer);
             self.flush_or_free(slot, buffer);
         }

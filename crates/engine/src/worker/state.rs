@@ -88,6 +88,8 @@ pub(super) struct WorkerState<B> {
     pub lifetime: Option<Box<LifetimeState>>,
     /// Whether `run_timers` can have anything to do. Other workers need only this one test.
     pub has_timers: bool,
+    /// Whether a success needs nothing more than its slot to be freed.
+    pub frees_slots_at_once: bool,
     pub cached_files: CachedFiles,
     /// One for each slot, by its index.
     pub timed_ops: Vec<TimedOp>,
@@ -130,6 +132,9 @@ impl<B: Backend> WorkerState<B> {
         let state = WorkerState {
             backend,
             has_timers: job.retries || lifetime.is_some() || job.source.waits_between_passes(),
+            frees_slots_at_once: job.writes_per_flush.is_none()
+                && !job.retries
+                && !job.stats_writer.stats().counts_priorities,
             source: job.source,
             schedule: job.schedule,
             stats: job.stats_writer.stats(),

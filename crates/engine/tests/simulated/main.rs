@@ -3,12 +3,17 @@
 #![cfg(test)]
 
 mod checks;
+mod depth_search;
 mod hot_spots;
 mod integrity;
 mod lifetimes;
 mod offsets;
+mod ordered_blocks;
 mod placed_offsets;
+#[cfg(target_os = "linux")]
+mod priority_shares;
 mod profiles;
+mod read_backs;
 mod streams;
 mod support;
 mod timing;

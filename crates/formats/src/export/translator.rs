@@ -125,6 +125,12 @@ impl Translator {
             self.leave_out_if(stream.offsets.worker_size_bytes.is_some(), "`worker-size`");
             self.leave_out_if(stream.cache_drops() != DropCache::Off, "`drop-cache`");
             self.leave_out_if(stream.io.flush_at_end, "`flush-at-end`");
+            self.leave_out_if(stream.latency_target().is_some(), "`latency-target`");
+            self.leave_out_if(stream.has_priority_shares(), "`priority-shares`");
+            self.leave_out_if(stream.has_atomic_writes(), "`atomic`");
+            self.leave_out_if(stream.reads_writes_back(), "`verify-every`");
+            self.leave_out_if(!stream.offsets.block_order.is_empty(), "`block-order`");
+            self.leave_out_if(stream.offsets.ssd_aging_pct.is_some(), "`ssd-aging`");
         }
     }
 

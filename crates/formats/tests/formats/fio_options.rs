@@ -1,8 +1,10 @@
 //! What fio's options become: amounts, offsets, times, caching, placement and objectives.
 
 use iogauge_core::workload::{
-    DropCache, EngineKind, IoPriority, Lifetime, NumaNode, Poll, Size, Stream, Test,
+    DropCache, EngineKind, IoPriority, Lifetime, NumaNode, OpKind, Poll, Size, Stream, Test,
+    to_toml,
 };
+use iogauge_formats::export::{WorkloadFormat, write};
 
 use crate::support::{Import, assert_contains_all, import};
 
@@ -195,7 +197,7 @@ fn options_that_change_the_load_in_other_ways_are_unmapped() {
         ("nrfiles=9 file_service_type=zipf", "file_service_type=zipf"),
         ("ioengine=libaio iodepth=16 iodepth_batch_complete=16", "iodepth_batch_complete_min=16"),
         ("ioengine=libaio iodepth=16 iodepth_low=4", "iodepth_low=4"),
-        ("rw=write verify=md5 verify_backlog=8", "verify_backlog=8"),
+        ("rw=write verify=md5 verify_backlog=8 rate_iops=5", "verify_backlog=8"),
         ("verify=md5", "verify=md5"),
         ("ioengine=io_uring direct=0 hipri", "hipri=1"),
         ("filename=/dev/vdp:/dev/vdq", "filename=/dev/vdp:/dev/vdq"),
@@ -205,6 +207,106 @@ fn options_that_change_the_load_in_other_ways_are_unmapped() {
         assert_eq!(unmapped.len(), 1, "{options}: {unmapped:?}");
         assert_contains_all(&unmapped[0], &[unmapped_option]);
     }
+}
+
+/// Jobs with the keys that they become. Semicolons stand for the line ends of the keys.
+const SPECIAL_JOBS: &[(&str, &str)] = &[
+    (
+        "rw=write verify=md5 verify_backlog=8 verify_backlog_batch=8",
+        "verify = true;verify-every = 8",
+    ),
+    ("rw=randwrite ioengine=pvsync2 bs=16k atomic=1", "atomic = true"),
+    (
+        "ioengine=libaio iodepth=64 latency_target=5ms latency_window=2s latency_percentile=99.9",
+        "depth = 64;latency-target = \"p99.9<=5ms\";latency-window = \"2s\"",
+    ),
+    (
+        "rw=write dedupe_percentage=50 dedupe_mode=working_set dedupe_global=1",
+        "dedupe = 2;dedupe-across-streams = true",
+    ),
+    (
+        "rw=randread random_distribution=sequence:2,0,3,1 random_sequence_stride=1",
+        "block-order = \"2,0,3,1\";block-order-advances = true",
+    ),
+    (
+        "rw=randwrite sprandom=1 spr_op=0.28 spr_num_regions=50",
+        "ssd-aging = 28;ssd-aging-steps = 50",
+    ),
+    (
+        "ioengine=io_uring rw=randrw bssplit=4k/50:64k/50 cmdprio_class=2 cmdprio=3 \
+         cmdprio_bssplit=64k/25:64k/75/3/2:8k/9,4k/10/2/0/1",
+        "priority-shares = \"read:64KiB:25%=best-effort:3,read:64KiB:75%=idle,\
+         write:4KiB:10%=best-effort:0 hint 1\"",
+    ),
+];
+
+#[test]
+fn special_jobs_become_keys_and_come_back_from_the_export() {
+    for (options, keys) in SPECIAL_JOBS {
+        let test = mapped_test(&format!("[job] {options}"));
+        let tests = std::slice::from_ref(&test);
+        assert_contains_all(&to_toml(tests), &[&keys.replace(';', "\n")]);
+        let exported = write(WorkloadFormat::Fio, tests);
+        let imported = import(&exported.text);
+        assert!(imported.unmapped.is_empty(), "{options}: {:?}", imported.unmapped);
+        assert_eq!(imported.tests[0].fingerprint(), test.fingerprint(), "{}", exported.text);
+        let notes = write(WorkloadFormat::DiskSpd, tests).notes.concat();
+        let is_named =
+            |line: &str| notes.contains(&format!("`{}`", line.split(' ').next().unwrap()));
+        assert!(keys.split(';').any(is_named), "{keys}: {notes}");
+    }
+    let search = mapped_test("[a] latency_target=500 latency_window=1s runtime=60 time_based");
+    assert_eq!((search.duration_s, search.slo[0].to_string()), (Some(1.0), "max<=0.5ms".into()));
+    let shares = mapped_stream("ioengine=libaio rw=rw cmdprio_percentage=20,0").priority_shares;
+    let [share] = shares[..] else { panic!("{shares:?}") };
+    assert_eq!(
+        (share.op, share.pct, share.priority),
+        (Some(OpKind::Read), 20.0, IoPriority::Realtime(0))
+    );
+}
+
+#[test]
+fn filling_a_file_system_is_unmapped_because_of_the_reserve() {
+    let imported = import("[a]\nrw=write\nfill_device=1\n");
+    let [unmapped] = &imported.unmapped[..] else { panic!("{:?}", imported.unmapped) };
+    assert_contains_all(unmapped, &["fill_device=1", "a reserve of 10%"]);
+    let stream = &imported.tests[0].streams()[0];
+    assert!(stream.appends() && stream.working_set.size == Some(Size::FreeSpace));
+    assert_contains_all(&write(WorkloadFormat::Fio, &imported.tests).text, &["fill_device=1"]);
+
+    assert!(mapped_stream("rw=write fill_device=1").appends());
+    assert!(!mapped_stream("rw=write fill_device=1 size=0 filename=/dev/vdq").appends());
+}
+
+#[test]
+fn special_jobs_that_iogauge_would_run_differently_are_unmapped() {
+    let backlog = "rw=write verify=md5 verify_backlog=8";
+    let search = "latency_target=5ms latency_window=1s";
+    let sequence = "random_distribution=sequence:2,0,1";
+    let global = "rw=write dedupe_percentage=50 dedupe_mode=working_set dedupe_global=1";
+    for (options, unmapped_option) in [
+        (format!("{backlog} verify_backlog_batch=4"), "verify_backlog_batch"),
+        (format!("{backlog} number_ios=100"), "number_ios"),
+        (format!("{backlog} io_size=1g"), "io_size"),
+        (format!("{search} latency_run=1"), "latency_target"),
+        (format!("{search} numjobs=2"), "latency_target"),
+        (format!("{search} [other]"), "latency_target"),
+        ("latency_target=5ms".into(), "latency_target"),
+        ("rw=write atomic=1".into(), "atomic"),
+        ("rw=write atomic=1 ioengine=libaio bs=12k".into(), "atomic"),
+        ("cmdprio_percentage=20".into(), "cmdprio_percentage"),
+        (format!("{global} dedupe_working_set_percentage=80"), "dedupe_working_set_percentage"),
+        (format!("rw=randrw {sequence}"), "random_distribution"),
+        (format!("rw=randread {sequence} random_sequence_stride=1"), "random_sequence_stride"),
+        ("rw=randwrite sprandom=1 numjobs=2".into(), "sprandom"),
+        ("rw=randwrite sprandom=1 spr_cs=64k".into(), "spr_cs"),
+    ] {
+        let unmapped = import_jobs(&format!("[job] {options}")).unmapped;
+        assert_eq!(unmapped.len(), 1, "{options}: {unmapped:?}");
+        assert_contains_all(&unmapped[0], &[unmapped_option]);
+    }
+    let in_turn = import_jobs(&format!("{global} [a] [b] stonewall")).unmapped;
+    assert_contains_all(&in_turn[0], &["dedupe_global", "run together"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::RangeInclusive;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
@@ -17,8 +18,8 @@ use rustix::io::Errno;
 use rustix::ioctl::{Opcode, Setter, ioctl};
 
 use super::block_devices::major_minor;
-use super::extents;
 use super::system::{System, read_trimmed};
+use super::{atomic_writes, extents};
 use crate::platform::{Access, FileFingerprint, FileIdentity, FileIo, FileMetadata, Permission};
 use crate::unix::metadata::identity_from_metadata;
 
@@ -79,6 +80,14 @@ impl FileIo for System {
     #[inline]
     fn write_at(file: &File, buffer: &[u8], offset_bytes: u64) -> io::Result<usize> {
         Ok(rustix::io::pwrite(file, buffer, offset_bytes)?)
+    }
+
+    fn write_atomically_at(file: &File, buffer: &[u8], offset_bytes: u64) -> io::Result<usize> {
+        atomic_writes::write_at(file, buffer, offset_bytes)
+    }
+
+    fn atomic_write_sizes_bytes(path: &Path) -> io::Result<Option<RangeInclusive<u64>>> {
+        atomic_writes::sizes_bytes(path)
     }
 
     #[inline]

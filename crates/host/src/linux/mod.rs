@@ -3,6 +3,7 @@
 mod activity;
 mod affinity;
 mod aliases;
+mod atomic_writes;
 mod backing;
 mod block_devices;
 mod control_groups;
@@ -34,6 +35,7 @@ mod write_safety;
 mod tests;
 
 pub use activity::ActivitySampler;
+pub use atomic_writes::RWF_ATOMIC;
 pub use counters::{DeviceTotals, ThreadCpuClock, UsageMeter};
 pub use memory::AlignedMemory;
 pub use system::System;

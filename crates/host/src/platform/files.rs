@@ -3,6 +3,7 @@
 use std::fmt;
 use std::fs::{File, Metadata};
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use iogauge_core::Refusal;
@@ -91,6 +92,17 @@ pub trait FileIo {
     /// Makes one write call, and returns the number of bytes written, which may be fewer than
     /// asked.
     fn write_at(file: &File, buffer: &[u8], offset_bytes: u64) -> io::Result<usize>;
+
+    /// Like [`FileIo::write_at`], but the data is stored whole or not at all, even in a power cut.
+    fn write_atomically_at(_file: &File, _buffer: &[u8], _offset_bytes: u64) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// The sizes that an atomic write can have on a file or device, or on a new file in a
+    /// directory. `None` if it can have none. This leaves nothing behind.
+    fn atomic_write_sizes_bytes(_path: &Path) -> io::Result<Option<RangeInclusive<u64>>> {
+        Ok(None)
+    }
 
     /// Makes the file's completed writes durable, including those in the drive's cache.
     fn flush(file: &File, kind: FlushKind) -> io::Result<()>;

@@ -55,6 +55,9 @@ impl Test {
             numa_node: defaults.numa_node,
             latency_today: defaults.latency_today,
             mix: sorted_mix(&stream.mix),
+            // The depth that a search has found is a result, and not part of the load.
+            depth: stream.max_depth.unwrap_or(stream.depth),
+            max_depth: defaults.max_depth,
             ..stream.clone()
         }
     }

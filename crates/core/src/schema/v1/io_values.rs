@@ -1,4 +1,4 @@
-//! The values in a test's JSON for alignment, caching and priority.
+//! The values in a test's JSON for alignment, caching, priority and the latency target.
 
 use std::fmt;
 
@@ -61,5 +61,60 @@ impl fmt::Display for IoPriority {
             IoPriority::BestEffort(level) => write!(f, "best-effort:{level}"),
             IoPriority::Realtime(level) => write!(f, "realtime:{level}"),
         }
+    }
+}
+
+/// A priority that some of a stream's operations have in place of the stream's own.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PriorityShare {
+    /// It applies to this kind of operation. Null means reads and writes.
+    pub op: Option<OpKind>,
+    /// It applies to operations of this size. Null means every size.
+    pub block_bytes: Option<u64>,
+    /// The percentage of those operations that get the priority.
+    pub pct: f64,
+    pub priority: IoPriority,
+    /// A number that Linux passes to the device, where 1 to 7 choose a command duration limit. Zero
+    /// means none.
+    pub hint: u16,
+}
+
+impl PriorityShare {
+    pub const MAX_HINT: u16 = 1023;
+
+    pub fn matches(&self, op: OpKind, bytes: u64) -> bool {
+        op.moves_data()
+            && self.op.is_none_or(|own_op| own_op == op)
+            && self.block_bytes.is_none_or(|own_bytes| own_bytes == bytes)
+    }
+
+    /// The priority and the hint, as the key `priority-shares` is written.
+    pub fn priority_text(&self) -> String {
+        match self.hint {
+            0 => self.priority.to_string(),
+            hint => format!("{} hint {hint}", self.priority),
+        }
+    }
+}
+
+/// The latency within which a stream's queue depth is made as high as possible.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LatencyTarget {
+    /// The percentile. 100 means every operation.
+    pub pct: f64,
+    pub limit_ns: u64,
+}
+
+impl LatencyTarget {
+    /// Such as `p99.9` or `max`.
+    pub fn metric_name(&self) -> String {
+        if self.pct >= 100.0 { "max".to_owned() } else { format!("p{}", self.pct) }
+    }
+}
+
+/// It is shown as the key `latency-target` is written.
+impl fmt::Display for LatencyTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}<={}ms", self.metric_name(), self.limit_ns as f64 / 1e6)
     }
 }

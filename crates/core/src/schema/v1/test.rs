@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::io_values::{Alignment, DropCache, IoPriority};
+use super::io_values::{Alignment, DropCache, IoPriority, LatencyTarget, PriorityShare};
 use super::values::{
     AppKind, Arrival, Captured, EngineKind, FileSize, FlushKind, Follow, LatencyToday, MixEntry,
     NumaNode, OnError, Poll, Reuse, Size, Skew,
@@ -207,6 +207,39 @@ pub struct Stream {
     pub flush_at_end: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<IoPriority>,
+    /// Priorities that some of the operations have in place of `priority`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub priority_shares: Vec<PriorityShare>,
+    /// Each write is stored whole or not at all, even in a power cut.
+    #[serde(skip_serializing_if = "is_default")]
+    pub atomic: bool,
+    /// Each worker reads its writes back whenever it has made this many.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify_every: Option<u32>,
+    /// `dedupe` is the ratio of the data of all such streams together.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dedupe_across_streams: bool,
+    /// The numbers of the blocks that random operations go to, in turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub block_order: Vec<u64>,
+    /// Each round of `block_order` starts as many blocks further on as the list is long.
+    #[serde(skip_serializing_if = "is_default")]
+    pub block_order_advances: bool,
+    /// The writes age an SSD that has this much spare capacity, as a percentage of its size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ssd_aging_pct: Option<f64>,
+    /// The number of steps in which they do that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ssd_aging_steps: Option<u32>,
+    /// Before the run, a search finds the highest queue depth that keeps to this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_target: Option<LatencyTarget>,
+    /// How long that search tries each depth.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_window_s: Option<f64>,
+    /// After that search: the highest depth that it was allowed. `depth` is the one that it found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_depth: Option<u32>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -278,6 +311,17 @@ impl Default for Stream {
             memory_map: false,
             flush_at_end: false,
             priority: None,
+            priority_shares: Vec::new(),
+            atomic: false,
+            verify_every: None,
+            dedupe_across_streams: false,
+            block_order: Vec::new(),
+            block_order_advances: false,
+            ssd_aging_pct: None,
+            ssd_aging_steps: None,
+            latency_target: None,
+            latency_window_s: None,
+            max_depth: None,
         }
     }
 }

@@ -97,6 +97,8 @@ pub enum Size {
     TargetPct(f64),
     /// A multiple of the machine's memory.
     TimesRam(f64),
+    /// In a directory, all the free space but the reserve. Otherwise the whole file or device.
+    FreeSpace,
 }
 
 /// One kind and size of operation in a stream's mix.

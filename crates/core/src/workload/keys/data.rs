@@ -4,7 +4,7 @@ use super::key::{AppliesTo, Form, Key, TestLine};
 use super::toml_value;
 use crate::schema::v1::Size;
 use crate::units::parse_bytes;
-use crate::workload::model::{Benchmark, Stream, Test};
+use crate::workload::model::{Benchmark, MAX_VERIFY_EVERY, Stream, Test};
 use crate::workload::values;
 
 pub fn keys() -> Vec<Key> {
@@ -12,8 +12,8 @@ pub fn keys() -> Vec<Key> {
         Key::for_stream(
             "size",
             Form::One("SIZE"),
-            "The size of the working set on each target: 7.68GB, 50% or 1.25xRAM. Default: 4GiB \
-             in a directory, or all of a file or device",
+            "The size of the working set on each target: 7.68GB, 50%, 1.25xRAM, or `free` for all \
+             the free space but a reserve. Default: 4GiB in a directory, or all of a file or device",
             |draft, text| {
                 draft.stream.working_set.size = Some(values::working_set_size(text)?);
                 Ok(())
@@ -104,6 +104,17 @@ pub fn keys() -> Vec<Key> {
             |stream| toml_value::number_unless(stream.content.dedupe, 1.0),
         ),
         Key::for_stream(
+            "dedupe-across-streams",
+            Form::Switch,
+            "The streams that have this key write duplicates of each other's blocks, and `dedupe` \
+             is the ratio of all their data together. Default: off",
+            |draft, text| {
+                draft.stream.content.dedupe_across_streams = values::switch(text)?;
+                Ok(())
+            },
+            |stream| toml_value::switch(stream.content.dedupe_across_streams),
+        ).with_synonyms(&["dedupe_global"]),
+        Key::for_stream(
             "verify",
             Form::Switch,
             "Checks the data of every read, and reads back everything that was written when the \
@@ -114,6 +125,18 @@ pub fn keys() -> Vec<Key> {
             },
             |stream| toml_value::switch(stream.content.verify),
         ),
+        Key::for_stream(
+            "verify-every",
+            Form::One("N"),
+            "With `verify`, each worker reads its writes back whenever it has made N. Those reads \
+             are part of the load. Default: none",
+            |draft, text| {
+                let parse_count = |text: &str| values::count(text, "verify-every", MAX_VERIFY_EVERY);
+draft.stream.verify_every = values::optional(text, parse_count)?;
+                Ok(())
+            },
+            |stream| stream.verify_every.map(toml_value::number),
+        ).with_synonyms(&["verify_backlog"]),
     ]
 }
 
@@ -128,6 +151,7 @@ fn write_working_set_size(stream: &Stream) -> Option<String> {
         Size::Bytes(bytes) => toml_value::size(bytes),
         Size::TargetPct(pct) => toml_value::string(format!("{pct}%")),
         Size::TimesRam(times) => toml_value::string(format!("{times}xRAM")),
+        Size::FreeSpace => toml_value::string("free"),
     })
 }
 

@@ -105,6 +105,30 @@ pub fn keys() -> Vec<Key> {
         .with_synonyms(&["prio", "prioclass", "ionice"])
         .allowed_in_replay(),
         Key::for_stream(
+            "priority-shares",
+            Form::One("LIST"),
+            "Gives some operations another priority, and reports the latency of each priority: \
+             20%=realtime:0, or read:64KiB:25%=idle. Only on Linux. Default: none",
+            |draft, text| {
+                draft.stream.priority_shares =
+                    values::optional(text, values::priority_shares)?.unwrap_or_default();
+                Ok(())
+            },
+            |stream| toml_value::comma_list(&stream.priority_shares, values::priority_share_text),
+        )
+        .with_synonyms(&["cmdprio", "cmdprio_percentage", "cmdprio_bssplit"]),
+        Key::for_stream(
+            "atomic",
+            Form::Switch,
+            "Each write is stored whole or not at all, even in a power cut. It needs Linux 6.11 \
+             and storage that can do this. Default: off",
+            |draft, text| {
+                draft.stream.io.atomic = values::switch(text)?;
+                Ok(())
+            },
+            |stream| toml_value::switch(stream.io.atomic),
+        ),
+        Key::for_stream(
             "cpus",
             Form::One("LIST"),
             "Pins each worker to the next CPU of this list: 0-3,8. Default: none, so workers \

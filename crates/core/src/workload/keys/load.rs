@@ -13,15 +13,37 @@ pub fn keys() -> Vec<Key> {
             "depth",
             Form::One("N"),
             "The queue depth: how many operations each worker keeps in flight. Default: 16, or \
-             256 with a profile and in a capacity search",
+             256 with a profile, with a `latency-target` and in a capacity search",
             |draft, text| {
                 draft.stream.depth = values::count(text, "depth", 65_536)?;
                 Ok(())
             },
-            |stream| Some(toml_value::number(stream.depth)),
+            |stream| Some(toml_value::number(stream.stated_depth())),
         )
         .with_synonyms(&["iodepth", "qd", "queue-depth"])
         .allowed_in_replay(),
+        Key::for_stream(
+            "latency-target",
+            Form::One("LIMIT"),
+            "Before the run, searches for the highest queue depth up to `depth` that keeps to a \
+             limit such as p99<5ms, and then runs at that depth. Default: none",
+            |draft, text| {
+                draft.stream.depth_search.target = values::optional(text, values::latency_target)?;
+                Ok(())
+            },
+            |stream| Some(toml_value::string(stream.depth_search.target?.to_string())),
+        )
+        .with_synonyms(&["latency_percentile"]),
+        Key::for_stream(
+            "latency-window",
+            Form::One("TIME"),
+            "How long the search of `latency-target` tries each queue depth. Default: 5s",
+            |draft, text| {
+                draft.stream.depth_search.window_s = values::duration_s(text, "latency-window")?;
+                Ok(())
+            },
+            |stream| stream.depth_search.window_s.map(toml_value::time),
+        ),
         Key::for_stream(
             "workers",
             Form::One("N"),

@@ -1,9 +1,9 @@
-//! The keys for passes in random order, strides, and the parts of the workers.
+//! The keys for the order of random operations, strides, and the parts of the workers.
 
 use super::key::{Form, Key};
 use super::toml_value;
 use crate::units::exact_bytes;
-use crate::workload::model::Stream;
+use crate::workload::model::{MAX_SSD_AGING_STEPS, Stream};
 use crate::workload::values;
 
 pub fn keys() -> Vec<Key> {
@@ -70,6 +70,57 @@ pub fn keys() -> Vec<Key> {
             },
             |stream| stream.offsets.worker_size_bytes.map(toml_value::size),
         ),
+        Key::for_stream(
+            "block-order",
+            Form::One("LIST"),
+            "Random operations go to these blocks in turn, and then start again: 2,0,1. Default: \
+             none",
+            |draft, text| {
+                draft.stream.offsets.block_order =
+                    values::optional(text, values::block_order)?.unwrap_or_default();
+                Ok(())
+            },
+            |stream| toml_value::comma_list(&stream.offsets.block_order, u64::to_string),
+        )
+        .with_synonyms(&["sequence"]),
+        Key::for_stream(
+            "block-order-advances",
+            Form::Switch,
+            "Each round of `block-order` starts as many blocks further on as the list is long. \
+             Default: off",
+            |draft, text| {
+                draft.stream.offsets.block_order_advances = values::switch(text)?;
+                Ok(())
+            },
+            |stream| toml_value::switch(stream.offsets.block_order_advances),
+        )
+        .with_synonyms(&["random_sequence_stride"]),
+        Key::for_stream(
+            "ssd-aging",
+            Form::One("PERCENT"),
+            "Orders random writes so that one pass leaves an SSD with this much spare capacity as \
+             it would be after long use. Default: none",
+            |draft, text| {
+                draft.stream.offsets.ssd_aging_pct = values::optional(text, values::spare_pct)?;
+                Ok(())
+            },
+            |stream| stream.offsets.ssd_aging_pct.map(toml_value::number),
+        )
+        .with_synonyms(&["sprandom", "spr_op"]),
+        Key::for_stream(
+            "ssd-aging-steps",
+            Form::One("N"),
+            "The number of steps in a pass of `ssd-aging`. More steps need less memory. Default: \
+             100",
+            |draft, text| {
+                let parse_steps =
+                    |text: &str| values::count(text, "ssd-aging-steps", MAX_SSD_AGING_STEPS);
+                draft.stream.offsets.ssd_aging_steps = values::optional(text, parse_steps)?;
+                Ok(())
+            },
+            |stream| stream.offsets.ssd_aging_steps.map(toml_value::number),
+        )
+        .with_synonyms(&["spr_num_regions"]),
     ]
 }
 

@@ -2,6 +2,7 @@
 
 use super::stream::Stream;
 use super::test::Test;
+use crate::schema::v1::OpKind;
 use crate::stats::MIN_AUTO_DURATION_S;
 use crate::units::TimeRange;
 
@@ -76,14 +77,16 @@ impl Stream {
         let Lifetime { amount_bytes, ops, passes, .. } = self.lifetime;
         let block_bytes = self.mean_block_bytes().max(1.0);
         let has_pass_per_worker = self.block_keys().overlap || self.offsets.has_worker_offset();
-        let pass_bytes = self.working_set.size_bytes.unwrap_or(0) as f64
+        let pass_bytes = self.blocks_in_pass(self.working_set.size_bytes.unwrap_or(0)) as f64
             * if has_pass_per_worker { f64::from(self.workers) } else { 1.0 };
         let limits_ops = [
             amount_bytes.map(|bytes| bytes as f64 / block_bytes),
             ops.map(|ops| ops as f64),
             passes.map(|passes| f64::from(passes) * pass_bytes / block_bytes),
         ];
-        limits_ops.into_iter().flatten().reduce(f64::min)
+        let read_back_share =
+            if self.reads_writes_back() { self.pct_of(OpKind::Write) / 100.0 } else { 0.0 };
+        Some(limits_ops.into_iter().flatten().reduce(f64::min)? * (1.0 + read_back_share))
     }
 
     /// When the stream would end on a slow disk.

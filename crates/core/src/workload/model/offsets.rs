@@ -1,7 +1,10 @@
 //! The keys that place a stream's blocks in other ways than the usual one.
 
 use super::stream::{Stream, gcd};
-use crate::schema::v1::{Alignment, MixEntry};
+use crate::schema::v1::{Alignment, MixEntry, OpKind};
+
+pub const DEFAULT_SSD_AGING_STEPS: u32 = 100;
+pub const MAX_SSD_AGING_STEPS: u32 = 100_000;
 
 /// Where a stream's operations go. By default, a random operation may go to any block, and a
 /// sequential one starts where the last one ended.
@@ -19,6 +22,14 @@ pub struct Offsets {
     pub worker_offset_bytes: Option<u64>,
     /// Each worker keeps to this much from its start. `None` is the whole working set.
     pub worker_size_bytes: Option<u64>,
+    /// The numbers of the blocks that random operations go to, in turn.
+    pub block_order: Vec<u64>,
+    /// Each round of `block_order` starts as many blocks further on as the list is long.
+    pub block_order_advances: bool,
+    /// The writes age an SSD that has this much spare capacity, as a percentage of its size.
+    pub ssd_aging_pct: Option<f64>,
+    /// `None` is [`DEFAULT_SSD_AGING_STEPS`].
+    pub ssd_aging_steps: Option<u32>,
 }
 
 impl Offsets {
@@ -64,7 +75,25 @@ impl Stream {
             && self.seeks()
             && self.hot_spots.skew.is_none()
             && self.hot_spots.reuse.is_empty()
+            && self.offsets.block_order.is_empty()
             && self.mix.iter().all(|entry| self.alignment_of(entry) == block_bytes)
+    }
+
+    /// Whether `ssd-aging` can be used. One worker must decide the order of all writes.
+    pub fn can_age_ssd(&self) -> bool {
+        let is_random_write =
+            |entry: &MixEntry| entry.op == OpKind::Write && entry.random_pct >= 100.0;
+        self.can_visit_each_block_once()
+            && self.mix.iter().all(is_random_write)
+            && self.only_block_bytes().is_some()
+            && self.workers == 1
+            && !self.offsets.each_block_once
+    }
+
+    /// How many blocks one pass over this many transfers. `ssd-aging` writes some of them again.
+    pub fn blocks_in_pass(&self, block_count: u64) -> u64 {
+        let spare_share = self.offsets.ssd_aging_pct.unwrap_or(0.0) / 100.0;
+        block_count.saturating_add((block_count as f64 * spare_share) as u64)
     }
 
     /// Whether `each-block-once` is set and has an effect.

@@ -1,5 +1,6 @@
 //! A stream: one pattern of I/O within a test.
 
+use super::depth_search::DepthSearch;
 use super::lifetime::Lifetime;
 use super::offsets::Offsets;
 use super::ops::{Blocks, FileTree, Ops, Replay};
@@ -8,12 +9,14 @@ use super::pace::{Pace, PaceKeys};
 use super::profile::Profile;
 use crate::schema::v1::{
     Arrival, DropCache, FlushKind, Follow, IoPriority, LatencyToday, MixEntry, NumaNode, OnError,
-    OpKind, Reuse, Size, Skew,
+    OpKind, PriorityShare, Reuse, Size, Skew,
 };
 use crate::units::MIB;
 
 /// A worker remembers the blocks that it will use again within this many operations.
 pub const MAX_REUSE_DISTANCE_OPS: u64 = 1 << 20;
+/// A worker remembers at most this many writes to read back together.
+pub const MAX_VERIFY_EVERY: u32 = 1 << 20;
 const DEFAULT_DEPTH: u32 = 16;
 /// A shallow queue would hand a burst to the storage only a few operations at a time.
 const DEFAULT_PROFILE_DEPTH: u64 = 256;
@@ -35,11 +38,16 @@ pub struct Stream {
     pub lifetime: Lifetime,
     /// The queue depth: how many operations each worker keeps in flight.
     pub depth: u32,
+    pub depth_search: DepthSearch,
     /// The number of workers for each target.
     pub workers: u32,
     pub working_set: WorkingSet,
     pub content: DataContent,
+    /// Each worker reads its writes back whenever it has made this many.
+    pub verify_every: Option<u32>,
     pub io: IoOptions,
+    /// Priorities that some of the operations have in place of that in `io`.
+    pub priority_shares: Vec<PriorityShare>,
     pub placement: Placement,
     /// What the captured application got from its present storage. It does not affect the load.
     pub latency_today: Option<LatencyToday>,
@@ -82,13 +90,15 @@ pub struct DataContent {
     pub compress: f64,
     /// The deduplication ratio. Data with a ratio of 1 has no duplicate blocks.
     pub dedupe: f64,
+    /// The ratio is that of the data of all streams that have this set, taken together.
+    pub dedupe_across_streams: bool,
     /// Blocks are stamped when they are written, and checked when they are read.
     pub verify: bool,
 }
 
 impl Default for DataContent {
     fn default() -> Self {
-        DataContent { compress: 1.0, dedupe: 1.0, verify: false }
+        DataContent { compress: 1.0, dedupe: 1.0, dedupe_across_streams: false, verify: false }
     }
 }
 
@@ -110,6 +120,8 @@ pub struct IoOptions {
     pub memory_map: bool,
     /// `None` is the priority that iogauge was started with.
     pub priority: Option<IoPriority>,
+    /// Each write is stored whole or not at all, even in a power cut.
+    pub atomic: bool,
 }
 
 /// Where a stream's workers run.
@@ -144,10 +156,13 @@ impl Default for Stream {
             weight: None,
             lifetime: Lifetime::default(),
             depth: DEFAULT_DEPTH,
+            depth_search: DepthSearch::default(),
             workers: 1,
             working_set: WorkingSet::default(),
             content: DataContent::default(),
+            verify_every: None,
             io: IoOptions::default(),
+            priority_shares: Vec::new(),
             placement: Placement::default(),
             latency_today: None,
             unused_keys: UnusedKeys::default(),
@@ -255,7 +270,7 @@ impl Stream {
 
     /// The queue depth that the stream has if no key sets one.
     pub fn default_depth(&self) -> u32 {
-        if self.profile().is_none() {
+        if self.profile().is_none() && self.depth_search.target.is_none() {
             return DEFAULT_DEPTH;
         }
         let affordable_depth = MAX_DEFAULT_BUFFER_BYTES / self.largest_block_bytes().max(1);

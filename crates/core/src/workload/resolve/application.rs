@@ -78,7 +78,7 @@ fn benchmark(kind: AppKind, draft: &TestDraft, shared_keys: &Stream) -> Result<B
     match shared_keys.working_set.size {
         None => Ok(Benchmark::Mailbox { size_bytes: None }),
         Some(Size::Bytes(bytes)) => Ok(Benchmark::Mailbox { size_bytes: Some(bytes) }),
-        Some(Size::TargetPct(_) | Size::TimesRam(_)) => {
+        Some(Size::TargetPct(_) | Size::TimesRam(_) | Size::FreeSpace) => {
             let refusal =
                 Refusal::new("the `size` of a mail store must be in bytes", "write it like 2GiB");
             Err(refusal.at(shared_keys.origins.of("size")))

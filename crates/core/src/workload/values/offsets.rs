@@ -1,10 +1,10 @@
-//! The values of `align` and `stride`.
+//! The values of the keys that place a stream's blocks.
 
 use super::mix::block_op;
 use super::sizes::block_bytes;
 use crate::Refusal;
 use crate::schema::v1::Alignment;
-use crate::units::{exact_bytes, parse_bytes};
+use crate::units::{exact_bytes, parse_bytes, parse_pct};
 
 const MAX_ALIGNMENTS: usize = 256;
 /// As an alignment, this word stands for the operation's own size.
@@ -74,5 +74,36 @@ pub fn stride_bytes(text: &str) -> Result<i64, Refusal> {
     match text.trim().strip_prefix('-') {
         Some(size) => Ok(-(parse_bytes(size)? as i64)),
         None => Ok(parse_bytes(text)? as i64),
+    }
+}
+
+/// A list of block numbers, which count from 0.
+pub fn block_order(text: &str) -> Result<Vec<u64>, Refusal> {
+    const MAX_BLOCKS: usize = 4096;
+    const MAX_BLOCK_NUMBER: u64 = 1 << 48;
+
+    if text.split(',').count() > MAX_BLOCKS {
+        let cause = format!("`block-order` is over the limit of {MAX_BLOCKS} entries");
+        return Err(Refusal::new(cause, "replay a trace instead"));
+    }
+    let block_number = |word: &str| {
+        word.trim().parse().ok().filter(|number| *number <= MAX_BLOCK_NUMBER).ok_or_else(|| {
+            Refusal::new(
+                format!("`{}` is not the number of a block", word.trim()),
+                "write whole numbers from 0 with commas between them, as in 2,0,1",
+            )
+        })
+    };
+    text.split(',').map(block_number).collect()
+}
+
+/// The spare capacity of an SSD, as a percentage of its size.
+pub fn spare_pct(text: &str) -> Result<f64, Refusal> {
+    match parse_pct(text)? {
+        ..1.0 => Err(Refusal::new(
+            format!("`{}` is under 1% of spare capacity", text.trim()),
+            "give a percentage from 1 to 100, such as 15%",
+        )),
+        pct => Ok(pct),
     }
 }

@@ -28,10 +28,13 @@ pub fn positive_bytes(text: &str, key: &str) -> Result<u64, Refusal> {
     }
 }
 
-/// A size in bytes, a percentage of the target, or a multiple of the machine's memory.
+/// A size in bytes, a percentage of the target, a multiple of the machine's memory, or `free`.
 pub fn working_set_size(text: &str) -> Result<Size, Refusal> {
     const EXAMPLE: &str = "4GiB, 50% or 1.25xRAM";
 
+    if text.trim().eq_ignore_ascii_case("free") {
+        return Ok(Size::FreeSpace);
+    }
     let Quantity { number, unit } = parse_quantity(text, EXAMPLE)?;
     if number == 0.0 {
         return Err(Refusal::new("the size cannot be zero", format!("write it like {EXAMPLE}")));

@@ -18,7 +18,7 @@ use crate::capabilities::IoMethod;
 use crate::io_path::{EngineChoice, IoPath, IoRequirements};
 use crate::layout::TestLayout;
 use crate::pinning::{CpuTopology, Pinning};
-use crate::source::{BlockShuffle, WorkerPart};
+use crate::source::{BlockShuffle, ReadBackQueue, SsdAging, WorkerPart};
 use crate::touched_units::TouchedUnits;
 use crate::verify::BlockTracker;
 use crate::worker::{LocalFileBackends, MEMORY_BYTES_PER_SLOT};
@@ -100,6 +100,8 @@ impl WorkerDemand {
             + ring_memory_bytes(stream.depth)
             + depth * MEMORY_BYTES_PER_SLOT
             + stats_spec(stream).memory_bytes()
+            + ReadBackQueue::memory_bytes(stream)
+            + SsdAging::memory_bytes(stream, assignment.region)
             + TouchedUnits::memory_bytes(assignment.region.unit_count());
         self.memory_bytes += worker_count * bytes_per_worker;
         if stream.visits_each_block_once() {

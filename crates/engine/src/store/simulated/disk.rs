@@ -35,6 +35,7 @@ pub struct RecordedOp {
     pub offset: u64,
     pub bytes: u32,
     pub cache_hit: bool,
+    pub priority_code: u16,
 }
 
 /// An operation that arrives at the disk.
@@ -117,9 +118,16 @@ impl SimulatedDisk {
         let Request { op, arrival_ns, .. } = *request;
         let cache_hit_ns = self.access_read_cache(op);
         if self.model.records_ops {
-            let Op { kind, offset, bytes, .. } = *op;
+            let Op { kind, offset, bytes, priority_code, .. } = *op;
             let cache_hit = cache_hit_ns.is_some();
-            self.recorded_ops.push(RecordedOp { arrival_ns, kind, offset, bytes, cache_hit });
+            self.recorded_ops.push(RecordedOp {
+                arrival_ns,
+                kind,
+                offset,
+                bytes,
+                cache_hit,
+                priority_code,
+            });
         }
         if self.take_hang(arrival_ns) {
             return Response { completion_ns: NEVER, result: Ok(0) };
@@ -281,6 +289,7 @@ impl SimulatedDisk {
         let offsets = (op.offset..).step_by(SECTOR_BYTES);
         for (sector, offset) in buffer.chunks_mut(SECTOR_BYTES).zip(offsets) {
             match (op.kind, self.sectors.get(&offset)) {
+                (OpKind::Write, _) if self.model.drops_writes => {}
                 (OpKind::Write, _) => {
                     self.sectors.insert(offset, sector.to_vec());
                 }

@@ -84,6 +84,8 @@ pub struct DiskModel {
     pub throttles: Vec<Throttle>,
     /// Whether reads return what was written.
     pub stores_data: bool,
+    /// Whether writes succeed without changing what is stored.
+    pub drops_writes: bool,
     pub incidents: Vec<Incident>,
     /// Whether the disk keeps a list of every operation.
     pub records_ops: bool,
@@ -113,6 +115,7 @@ impl Default for DiskModel {
             deduplicates: false,
             throttles: Vec::new(),
             stores_data: false,
+            drops_writes: false,
             incidents: Vec::new(),
             records_ops: false,
         }

@@ -1,5 +1,7 @@
 //! Writes a fio job's files, their size and their content.
 
+use iogauge_core::workload::Size;
+
 use super::{JobWriter, fio_size_text};
 use crate::export::translator::{BlockStream, part_bytes, safe_name};
 
@@ -7,6 +9,19 @@ impl JobWriter<'_> {
     /// fio's `size` and `nrfiles` are for each of the `numjobs`, not for all of them together.
     pub(super) fn add_working_set(&mut self, block_stream: BlockStream<'_>) {
         let stream = self.stream;
+        let working_set = &stream.working_set;
+        if working_set.size == Some(Size::FreeSpace) && working_set.size_bytes.is_none() {
+            self.add_option("fill_device", 1);
+            self.add_option("overwrite", u8::from(!stream.appends()));
+            let has_parts = working_set.files.is_some_and(|files| files != stream.workers)
+                || working_set.offset_bytes.is_some()
+                || stream.offsets.has_worker_offset();
+            self.translator.leave_out_if(has_parts, "`files` or offsets in the free space");
+            self.translator.add_note(
+                "With `fill_device`, fio leaves no reserve: it writes until the file system is full.",
+            );
+            return;
+        }
         let mut size_bytes = self.translator.fixed_size_bytes(stream);
         let mut file_count = stream.working_set.files.unwrap_or(1);
         // With `passes`, random workers too share one working set's worth of I/O.
@@ -82,13 +97,50 @@ impl JobWriter<'_> {
 
     pub(super) fn add_content(&mut self) {
         let content = self.stream.content;
-        self.translator.leave_out_if(content.verify, "`verify` during a timed run");
+        self.add_verification();
         if content.compress > 1.0 {
             self.add_saved_pct("buffer_compress_percentage", content.compress);
             self.add_option("buffer_compress_chunk", "4k");
         }
         if content.dedupe > 1.0 {
             self.add_saved_pct("dedupe_percentage", content.dedupe);
+        }
+        if content.dedupe > 1.0 && content.dedupe_across_streams {
+            self.add_option("dedupe_mode", "working_set");
+            // Once fio has laid a file out, the blocks of this set come on top of the unique ones.
+            self.add_option("dedupe_working_set_percentage", 1);
+            self.add_option("dedupe_global", 1);
+            self.translator.add_note(
+                "To keep the ratio of `dedupe`, fio draws the duplicates from 1% of the data. So its \
+                 jobs have fewer distinct blocks in common than iogauge's streams.",
+            );
+        }
+    }
+
+    /// fio verifies during a run only by a backlog, and fails if another job writes the same block.
+    fn add_verification(&mut self) {
+        let stream = self.stream;
+        let has_own_blocks = stream.workers == 1
+            || stream
+                .offsets
+                .worker_size_bytes
+                .is_some_and(|bytes| Some(bytes) <= stream.offsets.worker_offset_bytes);
+        match stream.verify_every.filter(|_| stream.reads_writes_back()) {
+            Some(write_count) if has_own_blocks => {
+                self.add_option("verify", "crc32c");
+                self.add_option("verify_backlog", write_count);
+                self.add_option("verify_state_save", 0);
+                if stream.lifetime.ops.is_some() || stream.lifetime.amount_bytes.is_some() {
+                    self.translator.add_note(
+                        "fio counts the reads of `verify_backlog` in `number_ios`, and in an \
+                         `io_size` beyond the `size`, and then ends sooner.",
+                    );
+                }
+            }
+            Some(_) => self.translator.leave_out_if(true, "`verify-every` with several workers"),
+            None => {
+                self.translator.leave_out_if(stream.content.verify, "`verify` during a timed run");
+            }
         }
     }
 

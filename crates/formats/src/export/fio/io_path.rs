@@ -16,7 +16,9 @@ impl JobWriter<'_> {
             EngineKind::IoUring => "io_uring",
             EngineKind::Aio => "libaio",
             EngineKind::Iocp => "windowsaio",
-            _ if stream.depth == 1 => "psync",
+            _ if stream.has_priority_shares() => "libaio",
+            _ if stream.stated_depth() == 1 && stream.has_atomic_writes() => "pvsync2",
+            _ if stream.stated_depth() == 1 => "psync",
             // libaio would do buffered operations one at a time.
             _ if stream.io.buffered => "io_uring",
             _ => "libaio",
@@ -34,7 +36,7 @@ impl JobWriter<'_> {
         let is_direct =
             if stream.io.memory_map { stream.io.write_through } else { !stream.io.buffered };
         self.add_option("direct", u8::from(is_direct));
-        self.add_option("iodepth", stream.depth);
+        self.add_option("iodepth", stream.stated_depth());
         if stream.workers > 1 {
             self.add_option("numjobs", stream.workers);
         }
@@ -85,13 +87,29 @@ impl JobWriter<'_> {
         }
         let feature = "the `numa-node` of the device";
         self.translator.leave_out_if(placement.numa_node == Some(NumaNode::Device), feature);
-        let (class, level) = match io.priority {
-            None => return,
-            Some(IoPriority::Realtime(level)) => (1, level),
-            Some(IoPriority::BestEffort(level)) => (2, level),
-            Some(IoPriority::Idle) => (3, 0),
-        };
-        self.add_option("prioclass", class);
-        self.add_option("prio", level);
+        if let Some((class, level)) = io.priority.map(class_and_level) {
+            self.add_option("prioclass", class);
+            self.add_option("prio", level);
+        }
+    }
+
+    pub(super) fn add_depth_search(&mut self) {
+        let Some(target) = self.stream.latency_target() else { return };
+        let window_s = self.stream.depth_search.window_or_default_s();
+        self.add_option("latency_target", format!("{}us", target.limit_ns.div_ceil(1000)));
+        self.add_option("latency_window", format!("{:.0}us", window_s * 1e6));
+        self.add_option("latency_percentile", target.pct);
+        self.translator.add_note(
+            "With `latency_target`, each fio job searches by itself, measures for one \
+             `latency_window`, and ends.",
+        );
+    }
+}
+
+pub(super) fn class_and_level(priority: IoPriority) -> (u8, u8) {
+    match priority {
+        IoPriority::Realtime(level) => (1, level),
+        IoPriority::BestEffort(level) => (2, level),
+        IoPriority::Idle => (3, 0),
     }
 }

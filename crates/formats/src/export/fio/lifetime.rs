@@ -6,6 +6,9 @@ use super::{JobWriter, fio_size_text};
 use crate::export::translator::{TestTimes, Translator};
 use crate::numbers::MS_PER_S;
 
+/// A search among 65,536 depths takes 32 windows, and a few more where fio goes back.
+const MAX_SEARCH_WINDOWS: f64 = 40.0;
+
 /// If every stream has an end of its own, a test needs no duration.
 pub fn test_times(test: &Test, translator: &mut Translator) -> TestTimes {
     if test.streams().iter().all(|stream| stream.lifetime.has_end()) {
@@ -34,7 +37,11 @@ impl JobWriter<'_> {
         }
         let rest_of_test_s = times.duration_s - lifetime.delay_s.unwrap_or(0.0);
         let runtime_s = lifetime.duration_s.unwrap_or(f64::INFINITY).min(rest_of_test_s);
-        if runtime_s.is_finite() {
+        if self.stream.latency_target().is_some() {
+            // fio's `runtime` would cut the search short, and the job ends by itself after it.
+            let window_s = self.stream.depth_search.window_or_default_s();
+            self.add_option("runtime", time_text(MAX_SEARCH_WINDOWS * window_s));
+        } else if runtime_s.is_finite() {
             self.add_option("runtime", time_text(runtime_s));
         }
         if lifetime.has_amount() {

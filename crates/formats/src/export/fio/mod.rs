@@ -4,6 +4,7 @@ mod data;
 mod io_path;
 mod lifetime;
 mod operations;
+mod single_ops;
 
 use iogauge_core::workload::{Stream, Test};
 
@@ -40,6 +41,8 @@ pub fn write(tests: &[&Test], translator: &mut Translator) -> String {
             job.add_io_path(test);
             job.add_caching();
             job.add_placement();
+            job.add_single_ops();
+            job.add_depth_search();
             job.add_working_set(block_stream);
             job.add_content();
         }

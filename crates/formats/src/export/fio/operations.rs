@@ -71,6 +71,7 @@ impl JobWriter<'_> {
         if stream.seeks() {
             self.add_alignment(&directions);
             self.add_distribution();
+            self.add_order();
         }
     }
 
@@ -220,6 +221,40 @@ impl JobWriter<'_> {
                 self.add_option("thinktime", format!("{:.0}", think.time_s * US_PER_S));
                 self.add_option("thinktime_blocks", ops_between_pauses(self.stream, think));
             }
+        }
+    }
+
+    fn add_order(&mut self) {
+        /// fio takes no longer sequence.
+        const MAX_SEQUENCE_LENGTH: usize = 64;
+        let stream = self.stream;
+        let offsets = &stream.offsets;
+        if let Some(spare_pct) = offsets.ssd_aging_pct {
+            self.add_option("sprandom", 1);
+            self.add_option("spr_op", spare_pct / 100.0);
+            if let Some(step_count) = offsets.ssd_aging_steps {
+                self.add_option("spr_num_regions", step_count);
+            }
+            let feature = "more or less than one pass of `ssd-aging`";
+            self.translator.leave_out_if(stream.lifetime.passes != Some(1), feature);
+        }
+        if offsets.block_order.is_empty() {
+            return;
+        }
+        let is_simple = stream.mix.len() == 1
+            && !stream.has_sequential_ops()
+            && stream.working_set.files.is_none()
+            && offsets.block_order.len() <= MAX_SEQUENCE_LENGTH;
+        if !is_simple {
+            let feature = "a `block-order` that is over 64 long, or is for a mix or several files";
+            self.translator.leave_out_if(true, feature);
+            return;
+        }
+        let blocks: Vec<String> = offsets.block_order.iter().map(u64::to_string).collect();
+        self.add_option("random_distribution", format!("sequence:{}", blocks.join(",")));
+        if offsets.block_order_advances {
+            self.add_option("random_sequence_stride", 1);
+            self.translator.add_note("fio ends the job when the sequence runs past its data.");
         }
     }
 

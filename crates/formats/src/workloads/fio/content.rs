@@ -1,9 +1,11 @@
 //! Reads what a fio job writes: compressible data, duplicate data, or data that is verified.
 
 use iogauge_core::Refusal;
-use iogauge_core::workload::Stream;
+use iogauge_core::workload::{MAX_VERIFY_EVERY, Size, Stream};
 
+use super::load::JobLoad;
 use super::values::JobValues;
+use super::working_set::{Region, read_amount};
 use crate::numbers::SECTOR_BYTES;
 use crate::workloads::mix::{DEDUPE_BLOCK_BYTES, MAX_COMPRESSION_RATIO, round_to_millionths};
 use crate::workloads::notes::{ImportNotes, NO_ZEROS};
@@ -22,11 +24,49 @@ pub fn apply(
     let can_dedupe = stream.grain_bytes().is_multiple_of(DEDUPE_BLOCK_BYTES);
     let max_dedupe_ratio = if can_dedupe { MAX_DEDUPE_RATIO } else { 1.0 };
     stream.content.dedupe = read_ratio(values, "dedupe_percentage", max_dedupe_ratio, notes)?;
+    stream.content.dedupe_across_streams = stream.content.dedupe > 1.0 && is_global(values, notes)?;
     if stream.writes() && values.is_switched_on("zero_buffers")? {
         values.job.report_unmapped("zero_buffers", NO_ZEROS, notes);
     }
     apply_verification(values, stream, notes);
     Ok(())
+}
+
+/// `dedupe_global` does nothing unless the duplicates come from a working set.
+fn is_global(values: JobValues<'_>, notes: &mut ImportNotes) -> Result<bool, Refusal> {
+    const DEFAULT_WORKING_SET_PCT: f64 = 5.0;
+    if !values.is_switched_on("dedupe_global")?
+        || values.job.raw_value("dedupe_mode") != Some("working_set")
+    {
+        return Ok(false);
+    }
+    let working_set_pct =
+        values.read_pct("dedupe_working_set_percentage")?.unwrap_or(DEFAULT_WORKING_SET_PCT);
+    if working_set_pct + values.read_pct("dedupe_percentage")?.unwrap_or(0.0) > 100.0 {
+        let reason = "fio would write fewer duplicates than `dedupe_percentage` says, because their \
+                      working set is larger than its unique data; iogauge writes that percentage";
+        values.job.report_unmapped("dedupe_working_set_percentage", reason, notes);
+    }
+    Ok(true)
+}
+
+/// In iogauge, the streams of one test share their duplicates, and only if their data is alike.
+pub fn check_global_duplicates(groups: &mut [Vec<JobLoad>], notes: &mut ImportNotes) {
+    let is_global = |load: &JobLoad| load.stream.content.dedupe_across_streams;
+    let global_group_count = groups.iter().filter(|group| group.iter().any(is_global)).count();
+    for group in groups {
+        let first_content =
+            group.iter().find(|load| is_global(load)).map(|load| load.stream.content);
+        for load in group.iter_mut().filter(|load| is_global(load)) {
+            let is_alike = Some(load.stream.content) == first_content;
+            load.stream.content.dedupe_across_streams = is_alike;
+            if !is_alike || global_group_count > 1 {
+                let reason = "iogauge shares duplicates only among jobs that run together, and \
+                              have the same percentages of duplicates and of compression";
+                load.job.report_unmapped("dedupe_global", reason, notes);
+            }
+        }
+    }
 }
 
 /// Turns the percentage that is saved into a ratio, so that 75 becomes 4.
@@ -61,20 +101,62 @@ fn apply_verification(values: JobValues<'_>, stream: &mut Stream, notes: &mut Im
         job.report_unmapped("verify", reason, notes);
         return;
     }
-    if job.raw_value("verify_backlog").is_some_and(|count| count != "0") {
-        let reason = "iogauge reads the data back at the end, and not between the writes";
-        job.report_unmapped("verify_backlog", reason, notes);
-    }
     stream.content.verify = stream.content.dedupe == 1.0
         && !stream.trims()
         && stream.grain_bytes().is_multiple_of(SECTOR_BYTES);
     if stream.content.verify {
         notes.add_note(
-            "`verify` uses iogauge's own checksums. Reading the data back is not part of the \
-             figures.",
+            "`verify` uses iogauge's own checksums. Reading the data back at the end is not part \
+             of the figures.",
         );
     } else {
         let reason = "iogauge cannot verify duplicate data, trims, or parts of sectors";
         job.report_unmapped("verify", reason, notes);
     }
+}
+
+/// Reads `verify_backlog`. The stream must have its `verify` and its amount already.
+pub fn apply_backlog(
+    values: JobValues<'_>,
+    region: &Region,
+    stream: &mut Stream,
+    notes: &mut ImportNotes,
+) -> Result<(), Refusal> {
+    const KEY: &str = "verify_backlog";
+    let job = values.job;
+    let Some(write_count) = values.read_count(KEY)? else { return Ok(()) };
+    if !stream.writes() || job.raw_value("verify").is_none_or(|kind| kind == "0") {
+        return Ok(());
+    }
+    let obstacle = if !stream.content.verify {
+        Some("iogauge does not verify this job, so it reads nothing back")
+    } else if write_count > MAX_VERIFY_EVERY {
+        Some("iogauge reads back after at most 1,048,576 writes")
+    } else if !stream.is_flat_out() {
+        Some("iogauge would count the reads in the rate, or pause after them")
+    } else {
+        None
+    };
+    if let Some(reason) = obstacle {
+        job.report_unmapped(KEY, reason, notes);
+        return Ok(());
+    }
+    stream.verify_every = Some(write_count);
+    if values.read_count("verify_backlog_batch")?.is_some_and(|count| count != write_count) {
+        let reason = "iogauge reads each write back once, when the backlog is full";
+        job.report_unmapped("verify_backlog_batch", reason, notes);
+    }
+    let exceeds_size = match read_amount(values, "io_size", "10g")? {
+        Some(Size::Bytes(bytes)) => region.bytes_per_worker.is_some_and(|size| bytes > size),
+        Some(Size::TargetPct(pct)) => pct > 100.0,
+        _ => false,
+    };
+    let reason = "fio counts the reads of `verify_backlog` in it, and iogauge does not";
+    if stream.lifetime.ops.is_some() {
+        job.report_unmapped("number_ios", reason, notes);
+    }
+    if exceeds_size && stream.lifetime.has_amount() {
+        job.report_unmapped("io_size", reason, notes);
+    }
+    Ok(())
 }

@@ -46,7 +46,8 @@ fn parse_distribution(
 ) -> Option<Distribution> {
     let (name, parameters) = text.split_once(':').unwrap_or((text, ""));
     Some(match name {
-        "random" => Distribution::Uniform,
+        // `order` reads a sequence.
+        "random" | "sequence" => Distribution::Uniform,
         "zipf" if parameters.is_empty() => Distribution::Skewed(Skew::Zipf(DEFAULT_ZIPF_EXPONENT)),
         "zipf" => Distribution::Skewed(Skew::Zipf(parse_decimal(parameters.split(':').next()?)?)),
         "zoned" | "zoned_abs" if parameters.contains(',') => {
@@ -63,7 +64,7 @@ fn parse_distribution(
                 Distribution::Unmapped { reason: "the zones need a `size` that holds them all" }
             }
         },
-        "pareto" | "normal" | "gauss" | "sequence" => Distribution::Unmapped {
+        "pareto" | "normal" | "gauss" => Distribution::Unmapped {
             reason: "iogauge has only zones and Zipf, so it spreads the random I/O evenly",
         },
         _ => return None,

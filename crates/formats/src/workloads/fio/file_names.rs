@@ -105,7 +105,11 @@ impl FileNames {
             );
         }
         let only_writes = stream.pct_of(OpKind::Write) > 0.0 && stream.pct_of(OpKind::Read) == 0.0;
-        if only_writes && !self.is_device() && !values.is_switched_on("overwrite")? {
+        if only_writes
+            && !stream.appends()
+            && !self.is_device()
+            && !values.is_switched_on("overwrite")?
+        {
             notes.add_note(
                 "If its files did not exist yet, fio would write to blocks that were never used, \
                  which can be slower. iogauge writes every block once before it measures.",

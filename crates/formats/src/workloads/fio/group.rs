@@ -5,6 +5,7 @@ use iogauge_core::stats::{MAX_STEADY_ROUNDS, MIN_STEADY_ROUNDS};
 use iogauge_core::workload::{EngineKind, Poll, Slo, Test};
 
 use super::load::JobLoad;
+use super::{content, depth_search};
 use crate::workloads::assemble::{StreamOnPath, test_with_streams};
 use crate::workloads::notes::ImportNotes;
 
@@ -13,11 +14,13 @@ pub fn to_tests(loads: Vec<JobLoad>, notes: &mut ImportNotes) -> Result<Vec<Test
     let exits_all = loads.iter().any(|load| load.job.raw_value("exitall").is_some());
     let mut groups = concurrent_groups(loads, notes);
     let group_count = groups.len();
+    content::check_global_duplicates(&mut groups, notes);
     let mut tests = Vec::new();
     for (index, group) in groups.iter_mut().enumerate() {
         let mut test = Test { name: joined_names(group), ..Test::default() };
         apply_times(group, &mut test, notes);
         apply_steady_state(group, &mut test, notes);
+        depth_search::apply_to_test(group, &mut test, notes);
         apply_engine(group, &mut test, notes);
         apply_flow(group, notes);
         if exits_all {

@@ -6,7 +6,7 @@ use iogauge_core::workload::{DropCache, EngineKind, FlushKind, IoPriority, OpKin
 use super::file_names::FileNames;
 use super::timing::JobTiming;
 use super::values::JobValues;
-use crate::pattern::pattern;
+use crate::pattern::{first_chars, pattern};
 use crate::workloads::notes::ImportNotes;
 
 const DEFAULT_ENGINE: &str = "psync";
@@ -32,6 +32,8 @@ const EQUIVALENT_ENGINES: &[&str] = &[
 /// A queue that drains by no more than this share of its depth counts as full.
 const MAX_DRAINED_SHARE: f64 = 0.25;
 const MAX_PRIORITY_LEVEL: u32 = 7;
+/// One pasted line can hold thousands of commands, and each of their jobs would search all of it.
+const MAX_SEARCHED_COMMAND_CHARS: usize = 400;
 
 /// What a job asks of the engine, which all streams of a test share.
 #[derive(Debug, Clone, Copy)]
@@ -105,7 +107,8 @@ fn default_engine(
     notes: &mut ImportNotes,
 ) -> Result<&'static str, Refusal> {
     let windows_command = pattern!(r"(?i)fio\.exe|\\fio\s|^(PS )?[a-z]:\\");
-    let is_for_windows = names.are_on_windows() || windows_command.is_match(&values.job.line.text);
+    let command_start = first_chars(&values.job.line.text, MAX_SEARCHED_COMMAND_CHARS);
+    let is_for_windows = names.are_on_windows() || windows_command.is_match(command_start);
     if values.read_count("iodepth")?.is_some_and(|depth| depth > 1) {
         notes.add_note(if is_for_windows {
             "The job has no `ioengine` and is written for Windows, where fio uses windowsaio."

@@ -9,7 +9,8 @@ use super::job::Job;
 use super::timing::JobTiming;
 use super::values::{JobValues, note_misleading_values};
 use super::{
-    content, distribution, io_path, objectives, offsets, operations, placement, timing, working_set,
+    content, depth_search, distribution, fill, io_path, objectives, offsets, operations, order,
+    placement, single_ops, timing, working_set,
 };
 use crate::workloads::environment::ReaderEnvironment;
 use crate::workloads::notes::ImportNotes;
@@ -52,8 +53,13 @@ impl JobLoad {
         region.apply_overlap(&mut stream, notes);
         let engine = io_path::apply(values, &names, &timing, &mut stream, notes)?;
         content::apply(values, &mut stream, notes)?;
+        order::apply(values, &region, &mut stream, notes)?;
+        content::apply_backlog(values, &region, &mut stream, notes)?;
+        fill::apply(values, &names, &mut stream, notes)?;
+        single_ops::apply(values, &mut stream, notes)?;
         placement::apply(values, &mut stream, notes)?;
         let objectives = objectives::read(values, &stream, notes)?;
+        depth_search::apply(values, &mut stream, notes)?;
 
         names.report(values, &stream, notes)?;
         if stream.writes() {

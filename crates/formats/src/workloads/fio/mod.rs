@@ -2,9 +2,11 @@
 
 mod call;
 mod content;
+mod depth_search;
 mod distribution;
 mod expression;
 mod file_names;
+mod fill;
 mod group;
 mod io_path;
 mod job;
@@ -14,7 +16,9 @@ mod objectives;
 mod offsets;
 mod operations;
 mod options;
+mod order;
 mod placement;
+mod single_ops;
 mod timing;
 mod values;
 mod working_set;

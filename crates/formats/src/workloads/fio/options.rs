@@ -19,19 +19,21 @@ const ALIASES: &str = "\
 
 /// The options that the other modules read. Where they cannot map a value, they say so.
 const READ: &str = "\
-    blockalign bs bs_unaligned bsrange bssplit buffer_compress_percentage buffered cpumask \
-    cpus_allowed cpus_allowed_policy create_on_open dedupe_percentage direct directory do_verify \
-    end_fsync end_syncfs exec_postrun exec_prerun exit_what exitall fadvise_hint fdatasync \
-    file_service_type filename filename_format filesize flow flow_id fsync fsync_on_close hipri \
-    hipri_percentage \
+    atomic blockalign bs bs_unaligned bsrange bssplit buffer_compress_percentage buffered cmdprio \
+    cmdprio_bssplit cmdprio_class cmdprio_hint cmdprio_percentage cpumask cpus_allowed \
+    cpus_allowed_policy create_on_open dedupe_global dedupe_percentage \
+    dedupe_working_set_percentage direct directory do_verify end_fsync end_syncfs exec_postrun \
+    exec_prerun exit_what exitall fadvise_hint fdatasync file_service_type filename \
+    filename_format filesize fill_device flow flow_id fsync fsync_on_close hipri hipri_percentage \
     invalidate io_size io_submit_mode iodepth iodepth_batch_complete_min iodepth_low ioengine \
-    kb_base loops max_latency name new_group norandommap nrfiles numa_cpu_nodes numa_mem_policy number_ios \
-    numjobs offset offset_align offset_increment openfiles overwrite percentage_random \
-    percentage_sequential prio prioclass ramp_time random_distribution random_generator rate \
-    rate_iops rate_iops_min rate_min rate_process runtime rw rw_sequencer rwmixread rwmixwrite \
-    size sqthread_poll startdelay steadystate steadystate_duration stonewall sync thinktime \
-    thinktime_blocks time_based verify verify_backlog verify_pattern wait_for zero_buffers \
-    zonemode zonerange zonesize zoneskip";
+    kb_base latency_percentile latency_run latency_target latency_window loops max_latency name \
+    new_group norandommap nrfiles numa_cpu_nodes numa_mem_policy number_ios numjobs offset \
+    offset_align offset_increment openfiles overwrite percentage_random percentage_sequential prio \
+    prioclass ramp_time random_distribution random_generator random_sequence_stride rate rate_iops \
+    rate_iops_min rate_min rate_process runtime rw rw_sequencer rwmixread rwmixwrite size spr_cs \
+    spr_num_regions spr_op sprandom sqthread_poll startdelay steadystate steadystate_duration \
+    stonewall sync thinktime thinktime_blocks time_based verify verify_backlog \
+    verify_backlog_batch verify_pattern wait_for zero_buffers zonemode zonerange zonesize zoneskip";
 
 /// The options that choose what fio logs and reports.
 const FOR_REPORTS: &str = "\
@@ -62,19 +64,16 @@ const FOR_TUNING: &str = "\
 /// The options that do nothing unless another one is set. That one is mapped with a note on how
 /// iogauge differs, or is listed as unmapped.
 const DEPENDENT: &str = "\
-    buffer_compress_chunk cmdprio cmdprio_class cmdprio_hint dedupe_working_set_percentage \
-    dp_scheme experimental_verify flow_sleep flow_watermark ignore_zone_limits \
-    job_max_open_zones latency_percentile latency_run latency_window max_open_zones \
-    merge_blktrace_file merge_blktrace_iters merge_blktrace_scalars plid_select plids \
-    random_sequence_stride rate_cycle rate_ignore_thinktime read_beyond_wp read_iolog_chunked \
-    recover_zbd_write_error replay_align replay_no_stall replay_redirect replay_scale replay_skip \
-    replay_time_scale rwmixcycle spr_cs spr_num_regions spr_op sqthread_poll_cpu \
+    buffer_compress_chunk dp_scheme experimental_verify flow_sleep flow_watermark \
+    ignore_zone_limits job_max_open_zones max_open_zones merge_blktrace_file merge_blktrace_iters \
+    merge_blktrace_scalars plid_select plids rate_cycle rate_ignore_thinktime read_beyond_wp \
+    read_iolog_chunked recover_zbd_write_error replay_align replay_no_stall replay_redirect \
+    replay_scale replay_skip replay_time_scale rwmixcycle sqthread_poll_cpu \
     steadystate_check_interval steadystate_ramp_time thinktime_blocks_type thinktime_spin \
-    trim_backlog trim_backlog_batch trim_verify_zero verify_async verify_async_cpus \
-    verify_backlog_batch verify_dump verify_fatal verify_header_seed verify_interval \
-    verify_offset verify_pattern_interval verify_policy verify_state_load verify_state_save \
-    verify_write_sequence verifysort verifysort_nr write_zone_remainder zone_reset_frequency \
-    zone_reset_threshold zonecapacity";
+    trim_backlog trim_backlog_batch trim_verify_zero verify_async verify_async_cpus verify_dump \
+    verify_fatal verify_header_seed verify_interval verify_offset verify_pattern_interval \
+    verify_policy verify_state_load verify_state_save verify_write_sequence verifysort \
+    verifysort_nr write_zone_remainder zone_reset_frequency zone_reset_threshold zonecapacity";
 
 /// Each entry has options as `NAME` or `NAME=VALUE`, and a text. An option does nothing if it is 0,
 /// unless the entry gives another such value.
@@ -96,17 +95,14 @@ const NOTED: Table = &[
 /// The options that change the load, and have no equivalent.
 const UNSUPPORTED: Table = &[
     (
-        "atomic bs_is_seq_rand buffer_pattern= cgroup cgroup_weight create_only dataplacement=none \
-         dedupe_global fdp file_append gpu_dev_id ioscheduler lockfile=none lockmem nowait \
-         num_range=1 opendir pre_read priohint profile ramp_size sprandom sync_file_range \
+        "bs_is_seq_rand buffer_pattern= cgroup cgroup_weight create_only dataplacement=none \
+         fdp file_append gpu_dev_id ioscheduler lockfile=none lockmem nowait \
+         num_range=1 opendir pre_read priohint profile ramp_size sync_file_range \
          thinkcycles thinktime_iotime trigger trigger-file trigger-remote trigger-timeout \
          trim_percentage uncached unlink_each_loop verify_only write_barrier write_hint=none",
         NO_SUCH_OPTION,
     ),
     ("client remote-config", "use --hosts to run a workload on other machines"),
-    ("cmdprio_bssplit cmdprio_percentage", "in iogauge, all of a stream has one priority"),
-    ("fill_device", "iogauge needs a size, and does not write until the file system is full"),
-    ("latency_target", "`iogauge capacity` finds the highest load within a latency"),
     ("read_iolog", "give iogauge that trace as the workload"),
     ("section", "use --test to pick tests"),
 ];

@@ -114,6 +114,9 @@ pub struct Tally {
     /// The time that the workers spent dropping the cache between passes, added up.
     #[serde(skip_serializing_if = "is_zero")]
     pub cache_drop_ns: u64,
+    /// For a stream with `priority-shares`: its completed reads and writes again, by their priority.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub by_priority: BTreeMap<String, Tally>,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -133,6 +136,9 @@ impl Tally {
         self.add_pauses(&other.pauses);
         self.running = self.running.into_iter().chain(other.running).reduce(RunningTime::merged);
         self.cache_drop_ns = self.cache_drop_ns.saturating_add(other.cache_drop_ns);
+        for (priority, tally) in &other.by_priority {
+            self.by_priority.entry(priority.clone()).or_default().merge(tally);
+        }
     }
 
     /// Pauses that overlap become one, because workers that paused together saw the same event.

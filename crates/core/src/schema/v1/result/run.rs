@@ -171,6 +171,10 @@ pub struct StreamResult {
     pub ops: Breakdown,
     pub depth_achieved: Option<f64>,
     pub distinct_bytes: Option<u64>,
+    /// With `priority-shares`, the figures of each priority. They cover the reads and writes that
+    /// completed in the measured time.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub priorities: BTreeMap<String, Breakdown>,
 }
 
 /// The figures of one target, over all streams.

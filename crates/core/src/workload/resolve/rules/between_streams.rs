@@ -89,6 +89,10 @@ fn first_differing_data_key(left: &Stream, right: &Stream) -> Option<&'static st
         ),
         ("compress", left.content.compress == right.content.compress),
         ("dedupe", left.content.dedupe == right.content.dedupe),
+        (
+            "dedupe-across-streams",
+            left.content.dedupe_across_streams == right.content.dedupe_across_streams,
+        ),
         ("verify", left.content.verify == right.content.verify),
     ];
     comparisons.into_iter().find(|(_, is_equal)| !is_equal).map(|(key, _)| key)

@@ -2,8 +2,11 @@
 
 mod between_streams;
 mod caching;
+mod depth_search;
 mod lifetimes;
 mod offsets;
+mod read_backs_and_duplicates;
+mod single_ops;
 mod within_stream;
 
 use crate::Refusal;

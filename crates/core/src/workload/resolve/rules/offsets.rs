@@ -89,3 +89,54 @@ pub fn offset_rules(test: &Test, stream: &Stream) -> Vec<Rule> {
         },
     ]
 }
+
+/// The rules for the keys that decide the order of random operations.
+pub fn order_rules(test: &Test, stream: &Stream) -> Vec<Rule> {
+    let offsets = &stream.offsets;
+    let has_order = !offsets.block_order.is_empty();
+    let has_other_order = offsets.each_block_once
+        || stream.hot_spots.skew.is_some()
+        || !stream.hot_spots.reuse.is_empty()
+        || stream.is_tree();
+    vec![
+        Rule {
+            is_broken: is_never_used(
+                test,
+                stream,
+                |stream| !stream.offsets.block_order.is_empty(),
+                Stream::seeks,
+            ),
+            key: "block-order",
+            cause: "`block-order` places random operations, but the stream has none",
+            fix: "set `random` above 0",
+        },
+        Rule {
+            is_broken: has_order && has_other_order,
+            key: "block-order",
+            cause: "`block-order` decides where random operations go, so the stream cannot have \
+                    `each-block-once`, `skew`, `reuse` or a `tree`",
+            fix: "leave one of them out",
+        },
+        Rule {
+            is_broken: offsets.block_order_advances && !has_order,
+            key: "block-order-advances",
+            cause: "`block-order-advances` has no effect, because there is no `block-order`",
+            fix: "add a `block-order`, or set block-order-advances = false",
+        },
+        Rule {
+            is_broken: offsets.ssd_aging_pct.is_some() && !stream.can_age_ssd(),
+            key: "ssd-aging",
+            cause: "`ssd-aging` needs one worker that only writes random blocks of one size, and \
+                    no other key for their order or alignment",
+            fix: "set read = 0, and leave `workers`, `align`, `skew` and `each-block-once` out",
+        },
+        Rule {
+            is_broken: offsets
+                .ssd_aging_steps
+                .is_some_and(|steps| steps < 2 || offsets.ssd_aging_pct.is_none()),
+            key: "ssd-aging-steps",
+            cause: "`ssd-aging-steps` needs `ssd-aging`, and at least 2 steps",
+            fix: "add `ssd-aging`, or set ssd-aging-steps = \"none\"",
+        },
+    ]
+}

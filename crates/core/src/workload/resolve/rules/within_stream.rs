@@ -1,8 +1,11 @@
 //! The rules for the keys of one stream.
 
 use super::caching::caching_rules;
+use super::depth_search::depth_search_rules;
 use super::lifetimes::{lifetime_rules, weight_rules};
-use super::offsets::offset_rules;
+use super::offsets::{offset_rules, order_rules};
+use super::read_backs_and_duplicates::{read_back_rules, shared_duplicate_rules};
+use super::single_ops::{atomic_rules, priority_share_rules};
 use crate::Refusal;
 use crate::schema::v1::{EngineKind, FlushKind, OnError, OpKind, Poll};
 use crate::workload::model::{MAX_REUSE_DISTANCE_OPS, Stream, Test};
@@ -30,9 +33,15 @@ pub fn check(test: &Test, stream: &Stream) -> Result<(), Refusal> {
         reuse_rules(stream),
         append_rules(stream),
         tree_rules(stream),
+        order_rules(test, stream),
         offset_rules(test, stream),
         lifetime_rules(test, stream),
         weight_rules(test, stream),
+        depth_search_rules(test, stream),
+        read_back_rules(test, stream),
+        shared_duplicate_rules(test, stream),
+        priority_share_rules(test, stream),
+        atomic_rules(test, stream),
     ];
     match rule_groups.into_iter().flatten().find(|rule| rule.is_broken) {
         Some(Rule { key, cause, fix, .. }) => {
