@@ -8,6 +8,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: cargo test --workspace --locked
+      - run: sudo apt-get update && sudo apt-get install -y umoci
       - run: .ci/packages
   others:
     strategy:

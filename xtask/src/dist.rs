@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use iogauge_rigs::ContainerImage;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ARCHITECTURE: &str = std::env::consts::ARCH;
@@ -77,6 +78,9 @@ fn package_for_linux(program: &Path, staging_dir: &Path, output_dir: &Path) -> R
         .arg(output_dir.join(format!("{archive_name}.tar.gz")))
         .arg(&archive_name)
         .current_dir(staging_dir))?;
+
+    let image = ContainerImage::of_iogauge(program)?.to_archive()?;
+    write_file(&output_dir.join(format!("{archive_name}.oci.tar")), image)?;
 
     write_file(&staging_dir.join("iogauge.spec"), template("iogauge.spec")?)?;
     run(Command::new("rpmbuild")
