@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Keeps the node running until standard input ends, and then removes all that the rig made.
-# Standard input also ends when the test is killed, so even that leaves nothing behind.
+# Keeps the node running until standard input ends, and then removes it with its volumes.
+# Standard input also ends when the test is killed, so even then no cluster goes on running.
 set -u
 rig=$PWD
 # Ctrl-C reaches this script too, but the clean-up must still happen.

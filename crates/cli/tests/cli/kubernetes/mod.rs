@@ -7,6 +7,7 @@
 mod bad_input;
 mod endings;
 mod measuring;
+mod saved_results;
 mod trial;
 mod volumes;
 mod watching;
