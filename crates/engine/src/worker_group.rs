@@ -13,7 +13,7 @@ use crate::profile_schedule::WorkerProfile;
 use crate::random::scramble;
 use crate::schedule::{Schedule, WorkerPosition};
 use crate::source::{
-    Amount, OpGenerator, OpSource, Pattern, Scan, ScanKind, ShapedPattern, TreeOps, TreeScan,
+    Amount, OpGenerator, OpMarker, OpSource, Pattern, Scan, ScanKind, ShapedPattern, TreeOps, TreeScan,
     WeightLimit, WeightedWorker, WorkerPart,
 };
 use crate::stats::{StatsReader, StatsSpec, WorkerStats};
@@ -85,8 +85,9 @@ impl WorkerGroup {
         for assignment_index in 0..group.assignments.len() {
             let stream = &test.streams()[group.assignments[assignment_index].stream_index];
             for worker_index in 0..stream.workers {
-                let mut job =
-                    group.add_stream_job(assignment_index, stream, worker_index, seeds.next());
+                let seed = seeds.next();
+                let mut job = group.add_stream_job(assignment_index, stream, worker_index, seed);
+                job.source.add_extras(stream, seed);
                 group.set_limits(&mut job, test, stream, worker_index);
                 jobs.push(job);
             }
@@ -172,7 +173,12 @@ impl WorkerGroup {
                 None if ShapedPattern::is_needed_by(stream) => {
                     OpGenerator::Shaped(ShapedPattern::new(pattern, stream, seed))
                 }
-                None if pattern.is_plain() && !needs_gate(stream) => OpGenerator::Pattern(pattern),
+                None if pattern.is_plain()
+                    && !needs_gate(stream)
+                    && !OpSource::needs_extras(stream) =>
+                {
+                    OpGenerator::Pattern(pattern)
+                }
                 None => OpGenerator::GeneralPattern(pattern),
             }
         };
@@ -373,10 +379,9 @@ pub fn stats_spec(stream: &Stream) -> StatsSpec {
     if stream.replay().is_some() {
         measured_kinds.push(OpKind::Flush);
     }
-    StatsSpec {
-        depth: stream.depth,
-        measured_kinds,
-        is_paced: stream.is_paced(),
-        times_first_bytes: false,
+    if stream.reads_writes_back() {
+        measured_kinds.push(OpKind::Read);
     }
+    let priorities = OpMarker::priorities(stream);
+    StatsSpec { depth: stream.depth, measured_kinds, is_paced: stream.is_paced(), times_first_bytes: false, priorities }
 }

@@ -9,13 +9,14 @@ use iogauge_session::RunRequest;
 use iogauge_session::watch::WatchOptions;
 
 use super::bucket::BucketArgs;
+use super::hosts::HostArgs;
 use super::output::{NamingArgs, OutputArgs};
 use super::values::parse_flag;
 
 #[derive(Debug, Args)]
 pub struct WatchArgs {
     /// Directories, files, block devices or s3://BUCKET/PREFIX. A file or device is only read
-    #[arg(value_name = "TARGET", required = true)]
+    #[arg(value_name = "TARGET")]
     targets: Vec<PathBuf>,
     /// An objective for each target, such as 'p99<5ms' or 'write.max<1s'
     #[arg(long, value_name = "OBJECTIVE")]
@@ -60,6 +61,8 @@ pub struct WatchArgs {
     #[command(flatten)]
     bucket: BucketArgs,
     #[command(flatten)]
+    hosts: HostArgs,
+    #[command(flatten)]
     naming: NamingArgs,
     #[command(flatten)]
     pub output: OutputArgs,
@@ -70,6 +73,7 @@ impl WatchArgs {
         let mut request = RunRequest {
             targets: self.targets.clone(),
             bucket_access: self.bucket.to_access(),
+            hosts: self.hosts.to_hosts(),
             naming: self.naming.to_naming(),
             output: self.output.to_request(),
             ..RunRequest::default()

@@ -7,7 +7,7 @@ mod objects;
 mod state;
 mod tree;
 
-pub use content::DatasetContent;
+pub use content::{DatasetContent, DuplicatePool};
 pub use object_checker::ObjectChecker;
 pub use objects::{ObjectContents, ObjectFlaw, ObjectVersion};
 pub use state::DatasetState;

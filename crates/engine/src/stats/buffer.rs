@@ -5,6 +5,7 @@ use iogauge_core::schema::v1::evidence::{Counts, Pause, Tally};
 use iogauge_core::workload::OpKind;
 
 use super::flat_histogram::FlatHistogram;
+use super::priorities::PriorityStats;
 use super::worker_stats::StatsSpec;
 
 /// Further pauses are dropped, so that the worker never allocates. A pause lasts at least half a
@@ -23,7 +24,15 @@ pub struct KindStats {
 }
 
 impl KindStats {
-    fn take(&mut self) -> Counts {
+    pub(super) fn new(is_measured: bool, is_paced: bool) -> Self {
+        KindStats {
+            bytes: 0,
+            service: FlatHistogram::enabled_if(is_measured),
+            latency: FlatHistogram::enabled_if(is_measured && is_paced),
+        }
+    }
+
+    pub(super) fn take(&mut self) -> Counts {
         let service = self.service.take();
         let latency = if self.latency.is_enabled() { self.latency.take() } else { service.clone() };
         Counts {
@@ -52,6 +61,7 @@ pub struct StatsBuffer {
     pub requests: RequestCounts,
     /// The times from when a read of an object was due to the first byte of its data.
     pub first_byte: FlatHistogram,
+    pub priorities: PriorityStats,
 }
 
 impl StatsBuffer {
@@ -60,11 +70,7 @@ impl StatsBuffer {
         let StatsSpec { ref measured_kinds, is_paced, times_first_bytes, .. } = *spec;
         let kinds = std::array::from_fn(|kind_index| {
             let is_measured = measured_kinds.iter().any(|kind| kind.index() == kind_index);
-            KindStats {
-                bytes: 0,
-                service: FlatHistogram::enabled_if(is_measured),
-                latency: FlatHistogram::enabled_if(is_measured && is_paced),
-            }
+            KindStats::new(is_measured, is_paced)
         });
         StatsBuffer {
             kinds,
@@ -76,6 +82,7 @@ impl StatsBuffer {
             pauses: Vec::with_capacity(MAX_PAUSES),
             requests: RequestCounts::default(),
             first_byte: FlatHistogram::enabled_if(times_first_bytes),
+            priorities: PriorityStats::new(&spec.priorities, is_paced),
         }
     }
 
@@ -108,6 +115,7 @@ impl StatsBuffer {
             // Draining keeps the capacity, so the worker does not have to allocate again.
             pauses: self.pauses.drain(..).collect(),
             requests: std::mem::take(&mut self.requests),
+            by_priority: self.priorities.take(),
             ..Tally::default()
         };
         for kind in OpKind::ALL {

@@ -15,6 +15,7 @@ use iogauge_core::workload::OpKind;
 use super::buffer::StatsBuffer;
 use super::fault::WorkerFault;
 use super::in_flight::{InFlightCell, InFlightOp};
+use super::priorities::PriorityName;
 use crate::clock::NEVER;
 
 /// A number that one thread writes and others read. With one writer, adding to it needs no locked
@@ -57,12 +58,14 @@ pub struct StatsSpec {
     pub measured_kinds: Vec<OpKind>,
     pub is_paced: bool,
     pub times_first_bytes: bool,
+    /// The priorities whose reads and writes are also counted apart. Usually there are none.
+    pub priorities: Vec<PriorityName>,
 }
 
 impl StatsSpec {
     pub fn memory_bytes(&self) -> u64 {
-        let histogram_bytes =
-            2 * StatsBuffer::histogram_memory_bytes(self.measured_kinds.len(), self.is_paced);
+        let kind_count = self.measured_kinds.len() + 2 * self.priorities.len();
+        let histogram_bytes = 2 * StatsBuffer::histogram_memory_bytes(kind_count, self.is_paced);
         let in_flight_bytes = self.depth as usize * size_of::<InFlightCell>();
         (size_of::<WorkerStats>() + histogram_bytes + in_flight_bytes) as u64
     }
@@ -115,6 +118,8 @@ pub struct WorkerStats {
     pub cache_drop_ns: SharedNumber,
     /// When the worker's last operation ended, or `NEVER` while it is still running.
     pub ended_ns: SharedNumber,
+    /// Whether the buffers count each priority apart.
+    pub counts_priorities: bool,
     fault: OnceLock<WorkerFault>,
     is_finished: AtomicBool,
     has_panicked: AtomicBool,
@@ -141,6 +146,7 @@ impl WorkerStats {
             depth_counted_until_ns: SharedNumber::new(0),
             cache_drop_ns: SharedNumber::new(0),
             ended_ns: SharedNumber::new(NEVER),
+            counts_priorities: !spec.priorities.is_empty(),
             fault: OnceLock::new(),
             is_finished: AtomicBool::new(false),
             has_panicked: AtomicBool::new(false),

@@ -20,6 +20,7 @@ mod machine;
 pub mod method;
 mod pivot;
 pub mod plan;
+mod pods;
 mod quick;
 mod quick_bucket;
 pub mod result;

@@ -2,15 +2,18 @@
 
 mod buckets;
 mod local;
+mod pods;
 mod remote;
 
 use iogauge_core::Refusal;
 use iogauge_core::runner::Runner;
 use iogauge_engine::StorageOptions;
+use iogauge_remote::PodPurpose;
 pub use local::LocalRunner;
-pub use remote::create_transport;
+pub use pods::{create_pod_group, create_pod_runner};
+pub use remote::{create_host_group, create_transport, host_settings};
 
-use crate::request::RunRequest;
+use crate::request::{Hosts, RunRequest};
 use crate::session::Session;
 
 /// `storage` starts as the request's storage options, which a command may have adjusted.
@@ -19,14 +22,17 @@ pub fn create_runner(
     request: &RunRequest,
     mut storage: StorageOptions,
 ) -> Result<Box<dyn Runner>, Refusal> {
-    if buckets::names_bucket(&storage) {
-        storage = buckets::resolve_bucket_access(request, storage)?;
-    }
     match &request.hosts {
         None => {
+            if buckets::names_bucket(&storage) {
+                storage = buckets::resolve_bucket_access(request, storage)?;
+            }
             let runner = LocalRunner::new(storage, request.database_url.clone());
             Ok(Box::new(runner.with_database_product(request.database_product.clone())))
         }
-        Some(hosts) => Ok(Box::new(remote::create_host_group(session, request, hosts, storage)?)),
+        Some(Hosts::Pods(options)) => {
+            create_pod_runner(session, request, options, storage, PodPurpose::Run)
+        }
+        Some(hosts) => Ok(Box::new(create_host_group(session, request, hosts, storage)?)),
     }
 }

@@ -24,6 +24,17 @@ pub fn create_host_group(
     if transport.names_bucket() && !names_bucket(&storage) {
         storage = resolve_bucket_access(request, storage)?;
     }
+    let settings = host_settings(request, storage)?;
+    Ok(HostGroup::new(transport, settings, session.observer.listen_for_stop_request()))
+}
+
+pub fn host_settings(
+    request: &RunRequest,
+    mut storage: StorageOptions,
+) -> Result<HostSettings, Refusal> {
+    if names_bucket(&storage) {
+        storage = resolve_bucket_access(request, storage)?;
+    }
     if request.cloud_disk.is_some() {
         return Err(Refusal::new(
             "--cloud-disk describes the disk of a single host, so it cannot be used with many hosts",
@@ -44,7 +55,7 @@ pub fn create_host_group(
         max_prepare_s: storage.shrink_to_fit.map(|shrink| shrink.max_prepare_s),
         ..HostSettings::default()
     };
-    Ok(HostGroup::new(transport, settings, session.observer.listen_for_stop_request()))
+    Ok(settings)
 }
 
 pub fn create_transport(
@@ -62,6 +73,10 @@ pub fn create_transport(
         }),
         Hosts::Launcher { command, agent_path, listen_address } => {
             Box::new(LauncherTransport { launcher_command: command, agent_path, listen_address })
+        }
+        Hosts::Pods(_) => {
+            let cause = "this command cannot run in Kubernetes pods";
+            return Err(Refusal::new(cause, "leave the flags for Kubernetes out"));
         }
     })
 }

@@ -121,6 +121,9 @@ pub struct Tally {
     pub cache_drop_ns: u64,
     #[serde(skip_serializing_if = "RequestCounts::is_empty")]
     pub requests: RequestCounts,
+    /// For a stream with `priority-shares`: its completed reads and writes again, by their priority.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub by_priority: BTreeMap<String, Tally>,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -141,6 +144,9 @@ impl Tally {
         self.running = self.running.into_iter().chain(other.running).reduce(RunningTime::merged);
         self.cache_drop_ns = self.cache_drop_ns.saturating_add(other.cache_drop_ns);
         self.requests.merge(&other.requests);
+        for (priority, tally) in &other.by_priority {
+            self.by_priority.entry(priority.clone()).or_default().merge(tally);
+        }
     }
 
     /// Pauses that overlap become one, because workers that paused together saw the same event.

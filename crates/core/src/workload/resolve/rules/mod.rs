@@ -2,9 +2,12 @@
 
 mod between_streams;
 mod caching;
+mod depth_search;
 mod lifetimes;
 mod objects;
 mod offsets;
+mod read_backs_and_duplicates;
+mod single_ops;
 mod within_stream;
 
 use crate::Refusal;
