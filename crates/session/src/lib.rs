@@ -38,4 +38,4 @@ pub use request::{
 };
 pub use results::LATEST_RESULT;
 pub use session::Session;
-pub use tracker::{ProgressTracker, RecentSeconds, RunStatus, Warning};
+pub use tracker::{LiveView, LogLines, ProgressTracker, RecentSeconds, RunStatus, Warning};

@@ -1,5 +1,7 @@
 //! Follows the progress of a command, and keeps what an observer needs to show it.
 
+mod live_view;
+mod log_lines;
 mod run_status;
 mod stall_notes;
 mod time_left;
@@ -10,6 +12,8 @@ use iogauge_core::schema::v1::evidence::{Counts, Sample};
 use iogauge_core::schema::v1::result::{Check, Verdict, title_with_labels};
 use iogauge_core::text::counted;
 use iogauge_core::units::{seconds, show_ns, show_number, show_throughput};
+pub use live_view::LiveView;
+pub use log_lines::LogLines;
 pub use run_status::{RecentSeconds, RunStatus, Warning};
 use stall_notes::StallNotes;
 use time_left::{Phase, TimeLeft};

@@ -1,24 +1,17 @@
-//! Draws the live view.
-//!
-//! It is drawn in place, below the cursor. No mode of the terminal is ever changed, so there is
-//! nothing to restore, however the process ends.
+//! Lays out the live view as lines of text. The caller draws them.
 
 use iogauge_core::text::printable;
 use iogauge_core::units::show_bytes;
-use iogauge_session::{RecentSeconds, RunStatus};
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier, Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{LineGauge, Paragraph, Sparkline, Widget, Wrap};
 
-use crate::terminal;
+use super::{RecentSeconds, RunStatus};
 
 const MAX_WIDTH: u16 = 140;
 const MAX_HEIGHT: u16 = 24;
-/// The size that is assumed if the terminal does not report one.
-const DEFAULT_WIDTH: u16 = 80;
-const DEFAULT_HEIGHT: u16 = 24;
 /// In a view with fewer rows, each chart is one row high instead of three.
 const MIN_HEIGHT_FOR_TALL_CHARTS: u16 = 16;
 const MAX_WARNINGS: usize = 3;
@@ -27,7 +20,7 @@ const MAX_PARAGRAPH_ROWS: usize = 3;
 const WRAPPING_ALLOWANCE: usize = 15;
 
 #[derive(Debug)]
-pub enum View {
+pub enum LiveView {
     /// Work such as writing the test files. `total_bytes` is zero if its size is not known.
     UnmeasuredTask {
         description: String,
@@ -37,32 +30,19 @@ pub enum View {
     Run(Box<RunStatus>),
 }
 
-impl View {
-    pub fn draw(self) {
-        terminal::draw_view(move || self.lines(available_area(), terminal::wants_colour()));
-    }
-
-    fn lines(&self, area: Rect, use_colour: bool) -> Vec<String> {
+impl LiveView {
+    /// The lines fit in this many columns and rows.
+    pub fn lines(&self, columns: u16, rows: u16, use_colour: bool) -> Vec<String> {
+        let area = Rect::new(0, 0, columns.clamp(1, MAX_WIDTH), rows.clamp(1, MAX_HEIGHT));
         let mut canvas = Canvas { buffer: Buffer::empty(area), used_rows: 0 };
         match self {
-            View::UnmeasuredTask { description, done_bytes, total_bytes } => {
+            LiveView::UnmeasuredTask { description, done_bytes, total_bytes } => {
                 canvas.add_task(description, *done_bytes, *total_bytes);
             }
-            View::Run(status) => canvas.add_run(status),
+            LiveView::Run(status) => canvas.add_run(status),
         }
         (0..canvas.used_rows.min(area.height)).map(|row| canvas.row_text(row, use_colour)).collect()
     }
-}
-
-fn available_area() -> Rect {
-    let (width, height) = match terminal_size::terminal_size_of(std::io::stderr()) {
-        Some((width, height)) => (width.0, height.0),
-        None => (DEFAULT_WIDTH, DEFAULT_HEIGHT),
-    };
-    // The last column and row stay free, because writing there makes some terminals scroll.
-    let width = width.saturating_sub(1).clamp(1, MAX_WIDTH);
-    let height = height.saturating_sub(1).clamp(1, MAX_HEIGHT);
-    Rect::new(0, 0, width, height)
 }
 
 /// A buffer that is filled from the top down. Whatever does not fit is cut off.
@@ -173,9 +153,8 @@ fn ansi_style(cell: &Cell) -> u8 {
 
 #[cfg(test)]
 mod tests {
-    use iogauge_session::Warning;
-
     use super::*;
+    use crate::Warning;
 
     #[test]
     fn the_view_fits_any_terminal_and_passes_on_no_control_characters() {
@@ -183,7 +162,7 @@ mod tests {
             RecentSeconds { values: (0..300).map(f64::from).collect(), caption: "1".into() };
         let warning =
             Warning { topic: "stalls".into(), is_failure: false, message: "long ".repeat(99) };
-        let view = View::Run(Box::new(RunStatus {
+        let view = LiveView::Run(Box::new(RunStatus {
             title: "\x1b[2J日本語".repeat(40),
             time_left: "measuring".into(),
             rate: chart.clone(),
@@ -192,7 +171,7 @@ mod tests {
             ..RunStatus::default()
         }));
         for (width, height) in [(79, 23), (1, 1), (20, 5), (140, 24)] {
-            let lines = view.lines(Rect::new(0, 0, width, height), false);
+            let lines = view.lines(width, height, false);
             assert!(lines.len() <= height.into());
             for line in lines {
                 assert!(Line::from(line.as_str()).width() <= width.into(), "{line:?}");

@@ -1,18 +1,19 @@
-//! Reports progress as occasional lines, for a standard error that is not a terminal.
+//! Words the progress as occasional lines, for a log in which no live view can be drawn.
 
 use std::time::{Duration, Instant};
 
 use iogauge_core::runner::Event;
 use iogauge_core::units::show_bytes;
-use iogauge_session::{Progress, ProgressTracker, RunStatus};
 
-use crate::terminal;
+use super::{ProgressTracker, RunStatus};
+use crate::observer::Progress;
 
 /// While nothing new happens, there is one line in this time.
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub struct LogLines {
+    print_line: fn(&str),
     last_line_at: Instant,
     last_task_description: String,
     /// The ids of the checks that a line has reported already.
@@ -20,8 +21,9 @@ pub struct LogLines {
 }
 
 impl LogLines {
-    pub fn new() -> LogLines {
+    pub fn new(print_line: fn(&str)) -> LogLines {
         LogLines {
+            print_line,
             last_line_at: Instant::now(),
             last_task_description: String::new(),
             reported_checks: Vec::new(),
@@ -47,7 +49,7 @@ impl LogLines {
             }
             // The result of a single run follows at once, so it needs no summary.
             Progress::RunFinished(run) if !tracker.has_only_one_run() => {
-                terminal::print_message(&format!("{title}: {}", iogauge_report::run_summary(run)));
+                (self.print_line)(&format!("{title}: {}", iogauge_report::run_summary(run)));
             }
             _ => {}
         }
@@ -72,7 +74,7 @@ impl LogLines {
     fn report_new_concerns(&mut self, tracker: &ProgressTracker) {
         for check in tracker.lasting_concerns() {
             if !self.reported_checks.contains(&check.id) {
-                terminal::print_message(&format!("so far, {}: {}", check.id, check.message));
+                (self.print_line)(&format!("so far, {}: {}", check.id, check.message));
                 self.reported_checks.push(check.id.clone());
             }
         }
@@ -86,6 +88,6 @@ impl LogLines {
 
     fn print(&mut self, line: &str) {
         self.last_line_at = Instant::now();
-        terminal::print_message(line);
+        (self.print_line)(line);
     }
 }
