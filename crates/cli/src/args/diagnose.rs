@@ -12,7 +12,7 @@ use super::values::for_clap;
 
 #[derive(Debug, Args)]
 #[command(mut_arg("strict", |flag| flag.help("Exits with code 3 if it is the storage")))]
-#[command(mut_arg("verbose", |flag| flag.hide(true)), mut_arg("results", |flag| flag.hide(true)))]
+#[command(mut_arg("results", |flag| flag.hide(true)))]
 pub struct DiagnoseArgs {
     /// A path or a device to watch; with --from, a disk in the log. Default: all storage
     #[arg(value_name = "PATH")]

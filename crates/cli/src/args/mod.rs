@@ -1,6 +1,7 @@
 //! The command line as it is typed, and its conversion to the requests of `iogauge-session`.
 //!
-//! The doc comments of the commands and their fields are the text of `--help`.
+//! The doc comments of the commands and their fields are the text of `COMMAND --help` and of the
+//! man pages. The rest of the help is in `help/`.
 
 mod capture;
 mod cloud;
@@ -8,6 +9,7 @@ mod compare;
 mod diagnose;
 #[cfg(test)]
 mod examples;
+mod help;
 mod hosts;
 mod key_flags;
 mod measuring;
@@ -21,7 +23,7 @@ mod watch;
 use std::path::PathBuf;
 
 pub use capture::CaptureArgs;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use cloud::CostArgs;
 pub use compare::CompareArgs;
 use diagnose::DiagnoseArgs;
@@ -31,7 +33,7 @@ pub use output::OutputArgs;
 pub use reading::{CleanArgs, ConvertArgs, HistoryArgs, PresetsArgs, ReportArgs, VerifyArgs};
 pub use watch::WatchArgs;
 
-/// Measures storage, and checks whether each number can be trusted.
+/// Tests whether storage will carry your application, and whether each figure can be trusted
 #[derive(Debug, Parser)]
 #[command(
     name = "iogauge",
@@ -68,8 +70,9 @@ pub enum Command {
     /// Finds the rate limits, caches and sudden slowdowns of unknown storage
     #[command(after_help = "Example: iogauge xray /mnt/data --raid 10 --out xray.html")]
     Xray(XrayArgs),
-    /// Probes storage gently until it is stopped, and tells of each stall and missed objective
-    #[command(after_help = "Example: iogauge watch /mnt/data --slo 'p99<20ms' --metrics 9633")]
+    /// Probes storage with a light load until it is stopped, and reports each stall and each missed
+    /// objective
+    #[command(after_help = "Example: iogauge watch /mnt/data --slo \"p99<20ms\" --metrics 9633")]
     Watch(WatchArgs),
     /// Lists the cheapest cloud disks that provide a given size, IOPS and throughput
     #[command(after_help = "Example: iogauge cost --size 1TiB --iops 10000 --throughput 250MiB/s")]
@@ -140,7 +143,9 @@ pub fn parse() -> Result<Command, Refusal> {
     if cfg!(windows) {
         typing_mistakes::refuse_escaped_closing_quote(&arguments)?;
     }
-    let error = match Cli::try_parse_from(&arguments) {
+    let parser = help::add_to(Cli::command(), &arguments);
+    let parsed = parser.try_get_matches_from(&arguments);
+    let error = match parsed.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => return Ok(cli.command),
         Err(error) => error,
     };

@@ -61,7 +61,7 @@ pub struct OutputArgs {
     /// Leaves host names, paths and serial numbers out of the printed output and the --out files
     #[arg(long)]
     redact: bool,
-    /// Also shows the evidence for the checks that passed
+    /// Also shows the full conclusion, the checks that passed and the method
     #[arg(short, long)]
     verbose: bool,
     /// Exits with code 3 if a check fails, if a comparison is undecided, or if `capacity` does not
