@@ -8,6 +8,7 @@
 
 mod charts;
 mod formatting;
+mod names;
 mod options;
 mod page;
 mod pages;
@@ -30,9 +31,7 @@ pub use summary::run_summary;
 
 /// Describes what a capture observed, for a terminal.
 pub fn capture_text(capture: &Capture, style: TextStyle) -> String {
-    let mut page = Page::new(DetailLevel::Brief);
-    pages::capture::write(&mut page, capture);
-    render::text::render(&page, style)
+    render::text::render(&pages::capture::page(capture), style)
 }
 
 impl Subject<'_> {
@@ -62,7 +61,8 @@ impl Subject<'_> {
                 out.write_all(render::markdown::render(&self.document(options)).as_bytes())
             }
             Format::Html => {
-                let html = render::html::render(&self.document(options), &charts::of_subject(self));
+                let page = self.document(options);
+                let html = render::html::render(&page, &charts::of_subject(self, page.chart()));
                 out.write_all(html.as_bytes())
             }
             Format::Csv(sheet_name) => {
@@ -78,23 +78,21 @@ impl Subject<'_> {
     }
 
     fn page(self, detail: DetailLevel) -> Page {
-        let mut page = Page::new(detail);
         match self {
-            Subject::Result(outcome) => pages::result::write(&mut page, outcome),
-            Subject::Comparison(comparisons) => pages::comparison::write(&mut page, comparisons),
-            Subject::History(history) => pages::history::write(&mut page, history),
-            Subject::Plan(plan) => pages::plan::write(&mut page, plan),
-            Subject::Cost(quote) => pages::cost::write(&mut page, quote),
-            Subject::Diagnosis(diagnosis) => pages::diagnosis::write(&mut page, diagnosis),
+            Subject::Result(outcome) => pages::result::page(outcome, detail),
+            Subject::Comparison(comparisons) => pages::comparison::page(comparisons, detail),
+            Subject::History(history) => pages::history::page(history, detail),
+            Subject::Plan(plan) => pages::plan::page(plan, detail),
+            Subject::Cost(quote) => pages::cost::page(quote, detail),
+            Subject::Diagnosis(diagnosis) => pages::diagnosis::page(diagnosis, detail),
         }
-        page
     }
 
     /// The page in full detail, with the command and the job files that repeat a test.
     fn document(self, options: ReportOptions) -> Page {
         let mut page = self.page(DetailLevel::Document);
         if let Subject::Result(outcome) = self {
-            pages::method::write_listings(&mut page, outcome, options);
+            pages::method::write_listings(page.folded("To repeat this test"), outcome, options);
         }
         page
     }

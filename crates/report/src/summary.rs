@@ -1,10 +1,10 @@
 //! The main figures of one run, in one line.
 
 use iogauge_core::judge::{MeasuredLoad, Run};
-use iogauge_core::units::{show_ns, show_number, show_throughput};
+use iogauge_core::units::show_number;
 use iogauge_core::workload::OpKind;
 
-use crate::formatting::{optional_text, percentile_text};
+use crate::formatting::{Estimate, optional_text, percentile_text};
 
 /// For example, `502 IOPS (1.96 MiB/s), mean latency 31.8 ms, p99 100 ms`.
 pub fn run_summary(run: &Run) -> String {
@@ -22,10 +22,8 @@ pub fn run_summary(run: &Run) -> String {
     };
 
     let mut parts = vec![rate];
-    match latency.mean {
-        Some(mean_ns) => {
-            parts.push(format!("mean {} {}", run.ops.main_latency_name(), show_ns(mean_ns)));
-        }
+    match Estimate::mean_latency_of(run) {
+        Some(mean) => parts.push(format!("mean {} {}", run.ops.main_latency_name(), mean.text())),
         None => parts.push("latency not measured".to_owned()),
     }
     if let Some(p99_ns) = latency.p99 {
@@ -38,9 +36,12 @@ pub fn run_summary(run: &Run) -> String {
 }
 
 fn io_rate_text(run: &Run) -> Option<String> {
-    let throughput = show_throughput(run.ops.total.bytes_per_s?);
-    match run.ops.total.iops {
-        Some(iops) => Some(format!("{} IOPS ({throughput})", show_number(iops))),
+    let throughput = Estimate::throughput_of(run)?.text();
+    match Estimate::iops_of(run) {
+        Some(iops) if iops.is_very_uncertain() => {
+            Some(format!("{} IOPS {} ({throughput})", iops.text(), iops.interval_text()))
+        }
+        Some(iops) => Some(format!("{} IOPS ({throughput})", iops.text())),
         None => Some(throughput),
     }
 }
@@ -66,8 +67,12 @@ fn other_operations_text(run: &Run) -> Option<String> {
     if run.test.is_application() {
         return None;
     }
+    let rate = other_operations_per_s(run);
+    (rate > 0.0).then(|| format!("{} other operations a second", show_number(rate)))
+}
+
+pub fn other_operations_per_s(run: &Run) -> f64 {
     // A commit is a write together with its flush, so it is already counted as a write.
     let other_kinds = run.ops.other.iter().filter(|(name, _)| *name != OpKind::Commit.name());
-    let rate: f64 = other_kinds.filter_map(|(_, stats)| stats.iops).sum();
-    (rate > 0.0).then(|| format!("{} other operations a second", show_number(rate)))
+    other_kinds.filter_map(|(_, stats)| stats.iops).sum()
 }

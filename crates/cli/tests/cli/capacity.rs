@@ -20,7 +20,9 @@ fn candidates_are_ranked_and_cost_prices_the_stated_load() {
         assert_eq!(candidate["capacity"]["load_factor"], 0.0);
         assert_eq!(candidate["capacity"]["verdict"], "no");
     }
-    sandbox.run("report latest").prints(&["No: it does not carry your load of 800 IOPS", "2. u"]);
+    sandbox
+        .run("report latest")
+        .prints(&["No: the best candidate, t, does not carry your load of 800 IOPS", "2. u"]);
     let quote = sandbox.run("cost latest --size 1TiB --headroom 0 --slo p99<20ms --json");
     assert_eq!(quote.exits(0).json()["need"]["iops"], 800.0);
 }

@@ -200,7 +200,7 @@ fn two_logs_are_compared_within_business_hours() {
     sandbox
         .run("compare old new")
         .exits(3)
-        .prints(&["the mean of RegQueryValue changed by +50.0%", "equivalent"]);
+        .prints(&["the mean of RegQueryValue rose by 50%", "equivalent"]);
 }
 
 #[test]

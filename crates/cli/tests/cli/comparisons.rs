@@ -75,7 +75,8 @@ fn the_capacities_that_a_release_saved_are_compared() {
     sandbox.write("after.json", halved.to_string());
 
     sandbox.run("compare before.json after.json --out page.html").exits(3).prints(&[
-        "After is worse: capacity changed by -50.0%, from 481,600 IOPS to 240,800 IOPS",
+        "After is worse: capacity fell by 50%.",
+        "-50.0% worse: 481,600 IOPS to 240,800 IOPS",
         "saved without an interval",
     ]);
     assert_contains(&sandbox.read("page.html"), &["before, p99", "after, p99"]);
@@ -98,7 +99,8 @@ fn each_system_and_number_of_users_gets_its_own_verdict_and_baseline() {
     for flags in ["", " --by system,users"] {
         sandbox.run(&format!("compare before after{flags}")).exits(3).prints(&[
             "After is worse in 1 of 6 groups",
-            "from 2.4 ms to 228 ms. Speed (latency) got worse.",
+            "worse: 2.4 ms to 228 ms",
+            "Speed worse in system=a users=100;",
             "system users=20 users=60 users=100 a equivalent equivalent worse: mean +9400% b",
             "were not interleaved",
         ]);
@@ -109,7 +111,7 @@ fn each_system_and_number_of_users_gets_its_own_verdict_and_baseline() {
 
     let pivot = "report before after --by system,users --across patch --metric mean --out r.xlsx";
     let finished = sandbox.run(pivot).exits(0).prints(&[
-        "Compared with patch=before, the mean latency is worse in 1 of 6",
+        "Compared with patch=before, the mean latency is worse in 1 of 6 cases",
         "system users patch=before patch=after Change Interval a 20 2.4 ms 2.4 ms +0.0%",
         "a 100 2.4 ms 228 ms +9400%",
     ]);
@@ -123,6 +125,49 @@ fn each_system_and_number_of_users_gets_its_own_verdict_and_baseline() {
     };
     assert_eq!([1, 2, 3].map(|row| cell(row, "label.users")), [20.0, 60.0, 100.0].map(Data::Float));
     assert_eq!(cell(3, "patch=after.verdict"), Data::String("worse".into()));
+}
+
+#[test]
+fn a_pivot_table_clears_no_row_that_had_an_easier_test() {
+    type Edit = fn(&mut Value);
+    let cases: [(Edit, Option<&str>); 3] = [
+        (|_| {}, None),
+        (|run| run["test"]["streams"][0]["rate_iops"] = 20.into(), Some("had a lighter load")),
+        (
+            |run| {
+                run["errors"] = 50.into();
+                run["checks"] = json!([{ "id": "executions", "status": "warn", "message": "" }]);
+            },
+            Some("executions failed after"),
+        ),
+    ];
+    for (edit, reason) in cases {
+        let mut study = Study::new();
+        study.save("before", json!({ "patch": "before" }), 2.0, |_| {});
+        study.save("after", json!({ "patch": "after" }), 1.0, |result| {
+            result["runs"].as_array_mut().unwrap().iter_mut().for_each(edit);
+        });
+        let pivot = "report before after --across patch --metric mean";
+        let table = &study.sandbox.run(&format!("{pivot} --json")).result()["tables"][0];
+        let verdict = if reason.is_some() { "undecided" } else { "better" };
+        assert_eq!(table["rows"][1]["change"]["verdict"], verdict, "{reason:?}");
+        study.sandbox.run(pivot).prints(&[&format!("is {verdict}"), reason.unwrap_or_default()]);
+    }
+}
+
+#[test]
+fn a_failed_check_qualifies_an_equivalence() {
+    let mut study = Study::new();
+    study.save("before", json!({}), 2.0, |_| {});
+    study.save("after", json!({}), 2.0, |result| {
+        result["runs"][1]["checks"] =
+            json!([{ "id": "reached-device", "status": "fail", "message": "" }]);
+    });
+    let answer = "is within 5%, but the check reached-device failed in some runs.";
+    study.sandbox.run("compare before after").exits(0).prints(&[answer]);
+    let document = study.sandbox.run("compare before after --json").json();
+    assert_eq!(document["failed_checks"], json!(["reached-device"]));
+    assert_matches_schema(&document);
 }
 
 #[test]
@@ -192,7 +237,8 @@ fn logs_of_several_days_are_paired_by_time_or_by_load_and_shown_in_their_units()
     sandbox.write("busy.csv", perfmon_day(6, 1.3, 1.0, 3980.0));
 
     sandbox.run("compare old/mon.csv costly.csv --counter processor").exits(3).prints(&[
-        "After is worse: the mean of Processor(_Total)\\% Processor Time changed by +1",
+        "After is worse: the mean of % Processor Time rose by 1",
+        "Processor(_Total)\\% Processor Time",
         "Capacity (CPU use) got worse",
         "paired by time of day",
     ]);
@@ -203,8 +249,8 @@ fn logs_of_several_days_are_paired_by_time_or_by_load_and_shown_in_their_units()
     ] {
         sandbox.run(&format!("compare {sides}")).exits(3).prints(&[
             "576 samples before and 288 after",
-            "mean 3,980 s 906 s -77.2% -77.2% to -77.2% worse",
-            "mean 4 ms 4 ms",
+            "Mean 3,980 s 906 s -77.2% -77.2% to -77.2% worse",
+            "Mean 4 ms 4 ms",
         ]);
     }
     let per_session = "compare old busy.csv --per active␣sessions";
@@ -268,5 +314,5 @@ fn the_counters_of_many_cores_do_not_crowd_out_a_disk() {
     for (file, latency_s) in [("before.csv", "0.004"), ("after.csv", "0.02")] {
         sandbox.write(file, steady_log(&header, &("40,".repeat(30) + latency_s)));
     }
-    sandbox.run("compare before.csv after.csv").exits(3).prints(&["from 4 ms to 20 ms"]);
+    sandbox.run("compare before.csv after.csv").exits(3).prints(&["worse: 4 ms to 20 ms"]);
 }

@@ -72,7 +72,7 @@ fn the_logs_of_hammerdb_and_pgbench_are_read() {
         [3000.0, 6900.0]
     );
     assert!(!old.stdout.contains("s3cret"));
-    sandbox.run("compare old new").exits(0).prints(&["nopm 3,000 3,300 +10.0%"]);
+    sandbox.run("compare old new").exits(0).prints(&["NOPM 3,000 3,300 +10.0%"]);
     sandbox.write("bench", "transaction type: <builtin: select only>\nnumber of clients: 4\nduration: 10 s\nnumber of transactions actually processed: 990\nlatency average = 40.4 ms\ntps = 98.5 (including connections establishing)\ntps = 99.0 (excluding connections establishing)\n");
     sandbox.run("report bench").exits(0).prints(&[
         "99 transactions a second",
@@ -102,7 +102,7 @@ fn orders_agree_with_the_counters_and_survive_a_crash() {
     assert_near(&run["other"]["payment"]["ops"], 0.43 * run["total"]["ops"].as_f64().unwrap(), 0.1);
     assert!(run["other"]["rollback"]["ops"].as_u64() > Some(0));
     assert!(sandbox.list(sandbox.list("log")[0].join("folder0")).len() > 1);
-    let charts = "The transactions over time|Device IOPS|Device latency|Latency over time|Latency heat map|Latency by percentile|CPU per core";
+    let charts = "The transactions over time|The transactions over time|Device IOPS|Device latency|Latency over time|Latency heat map|Latency by percentile|CPU per core";
     crate::screens::assert_drawn(&mut Browser::start().unwrap(), &sandbox, "orders.html", charts);
 
     let running = sandbox.start(&format!("{line} --duration 60"), 2);
@@ -173,7 +173,7 @@ fn new_orders_fall_with_a_cap_and_the_disk_is_blamed_even_on_busy_cpus() {
         let io_limit = ControlGroup::limit_iops(&[&device], iops).unwrap();
         let sandbox = Sandbox::with_command_prefix(io_limit.command_prefix());
         let run = sandbox.measure(&line);
-        sandbox.run("report").exits(0).prints(&["The limit was the disk"]);
+        sandbox.run("report --verbose").exits(0).prints(&["The limit was the disk"]);
         run["db"]["nopm"].as_f64().unwrap()
     });
     assert!(low < 0.5 * high, "{low} against {high}");

@@ -56,6 +56,20 @@ fn results_are_filtered_and_a_test_has_a_trend() {
 }
 
 #[test]
+fn a_missed_objective_is_listed() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("run t {SHORT_RUN} --slo iops>1")).exits(0);
+    sandbox.run(&format!("run t {SHORT_RUN} --slo iops>1 --slo max<1ns")).exits(3);
+    let listed = ["Of the 2 results listed, 1 missed an objective.", "missed max<1ns"];
+    sandbox.run("history").exits(0).prints(&listed);
+    let trend = sandbox.run("history --test random-read-4KiB-depth16");
+    trend.exits(0).prints(&["but 1 missed an objective.", "missed max<1ns"]);
+    let results = sandbox.run("history --json").json()["results"].take();
+    let missed = [0, 1].map(|index| results[index]["runs"][0]["missed_objectives"].to_string());
+    assert_eq!(missed, [r#"["max<1ns"]"#, "[]"]);
+}
+
+#[test]
 fn machines_share_a_folder_and_damage_is_named_and_skipped() {
     let sandbox = Sandbox::new();
     let writers =

@@ -53,7 +53,8 @@ fn hosts_share_the_rate_and_their_counts_add_up() {
     assert_check(&run, "integrity", "pass", &[]);
     assert!(sandbox.list("t").is_empty());
     let name = hosts(&run)[1]["name"].as_str().unwrap();
-    sandbox.run("report").exits(0).prints(&["from 3 hosts", name]);
+    sandbox.run("report").exits(0).prints(&["3 hosts together did", name]);
+    sandbox.run("report --verbose").exits(0).prints(&["from 3 hosts"]);
     assert!(
         !sandbox.run("report --redact --json").exits(0).stdout.contains(&format!("\"{name}\""))
     );

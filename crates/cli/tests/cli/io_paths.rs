@@ -33,7 +33,7 @@ fn a_log_at_depth_1_makes_blocking_calls_beside_data_on_io_uring() {
         format!("[[test]]\n[[test.stream]]\n{}", streams.join("\n[[test.stream]]\n")),
     );
     sandbox
-        .run(&format!("run t -w w.toml {SHORT_RUN}"))
+        .run(&format!("run t -w w.toml {SHORT_RUN} --verbose"))
         .exits(0)
         .prints(&["io_uring for data", "blocking calls for log"]);
     let run = sandbox.run("report latest --json").result()["runs"][0].take();

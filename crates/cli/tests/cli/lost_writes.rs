@@ -105,7 +105,12 @@ fn a_kill_passes_if_its_record_lay_on_other_storage_and_a_missing_record_is_name
     let running = start_writing(&sandbox, "disk --overwrite disk --flush 1", 1);
     let is_state = |path: &PathBuf| path.extension() == Some("state".as_ref());
     running.finish_with_signal("KILL");
-    let words = ["intact as far as it was demanded", "could not be checked", "old or its new data"];
+    let words = [
+        "The data is intact: none of the",
+        "in the record was lost",
+        "could not be checked",
+        "old or its new data",
+    ];
     sandbox.run("verify disk").exits(0).prints(&words);
     sandbox.run("verify disk --copy").exits(0).prints(&["0 s behind the end of the record"]);
 

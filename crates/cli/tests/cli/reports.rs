@@ -113,6 +113,30 @@ fn users_text_stays_text_in_every_form() {
 }
 
 #[test]
+fn text_has_the_order_of_the_page_and_a_failed_check_is_in_the_answer() {
+    let sandbox = Sandbox::new();
+    let line = "run --engine null --warmup 0 --duration 100ms --slo iops>1 --out r.md --out r.xml";
+    let brief = sandbox.run(line).exits(0).stdout;
+    let verbose = sandbox.run("report --verbose").exits(0).stdout;
+    let answer = brief.split("\n\n").next().unwrap().replace('\n', " ");
+    assert_eq!(
+        answer,
+        "The storage met the objective iops>1, but the null engine does no I/O, so these are not \
+         the figures of any storage."
+    );
+    let assert_order = |text: &str, phrases: &[&str]| {
+        let places = phrases.iter().map(|phrase| text.find(phrase).expect(phrase));
+        assert!(places.is_sorted(), "{text}");
+    };
+    assert_order(&brief, &["met iops>1", "p99.9", "\nNext", "\nFAIL", "--verbose` shows"]);
+    assert!(!brief.contains("seed") && !brief.contains("\npass"), "{brief}");
+    assert_order(&verbose, &["\nFAIL", "Read why the check", "\npass", "seed"]);
+    let headings = ["## The figures", "## What to do next", "## Warnings", "## The method"];
+    assert_order(&sandbox.read("r.md"), &[&["**The storage met"], &headings[..]].concat());
+    assert_contains(&sandbox.read("r.xml"), &["Read why the check", "met the objective"]);
+}
+
+#[test]
 fn junit_fails_what_the_exit_code_fails() {
     let sandbox = Sandbox::new();
     let failures = || {

@@ -51,7 +51,8 @@ fn time_in_which_iogauge_was_stopped_is_not_blamed_on_the_storage() {
         running
             .finish_with_signal("CONT")
             .exits(0)
-            .prints(&["iogauge itself was paused", "met the objective"]);
+            .prints(&["met the objective p90<1s, but", "WARN suspended"]);
+        sandbox.run("report --verbose").prints(&["iogauge itself was paused"]);
         let run = sandbox.run("report latest --json").result()["runs"][0].take();
         assert_check(&run, "suspended", "warn", &["paused"]);
         assert!(

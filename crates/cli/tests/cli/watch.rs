@@ -93,7 +93,7 @@ fn a_missed_objective_is_a_line_an_alert_a_metric_and_an_exit_code() {
         "watch {target} --size 1MiB --duration 1 --slo max<1ns --slo mean<1h --metrics-file m.prom \
          --on-alert env␣>facts;exit␣7"
     ));
-    let finished = finished.exits(3).prints(&["Z objective-missed /", "It missed max<1ns."]);
+    let finished = finished.exits(3).prints(&["Z objective-missed /", "missed max<1ns"]);
     assert_contains(&finished.stderr, &["the --on-alert command failed", "7"]);
     let facts = ["IOGAUGE_EVENT=objective-missed", "IOGAUGE_OBJECTIVE=max<1ns", "/$(touch run)\"x"];
     assert_contains(&sandbox.read("facts"), &facts);

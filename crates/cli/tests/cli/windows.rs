@@ -19,7 +19,7 @@ fn a_watch_probes_alerts_and_writes_its_metrics() {
     let sandbox = sandbox();
     let line = "watch t --size 1MiB --duration 2 --slo max<1ns --metrics 0 --metrics-file m.prom \
         --on-alert echo␣%IOGAUGE_EVENT%>>seen";
-    sandbox.run(line).exits(3).prints(&["Z objective-missed", "It missed max<1ns."]);
+    sandbox.run(line).exits(3).prints(&["Z objective-missed", "missed max<1ns"]);
     assert_contains(&sandbox.read("seen"), &["objective-missed"]);
     assert_contains(&sandbox.read("m.prom"), &["iogauge_stalls_total", "op=\"write\""]);
     assert!(sandbox.list("t").is_empty());
@@ -43,7 +43,10 @@ fn blocks_are_measured_verified_swept_and_reported() {
     assert_eq!(quick["runs"][8]["flush_call"], "FlushFileBuffers");
     assert!(sandbox.read("q.html").contains("This storage reads"));
     assert!(sandbox.list("t").is_empty());
-    sandbox.run("report latest").exits(0).prints(&["random-read-4KiB-depth32", "iocp"]);
+    sandbox
+        .run("report latest --verbose")
+        .exits(0)
+        .prints(&["Random reads, 4 KiB, 32 at once", "iocp"]);
 
     for engine in ["iocp", "threads"] {
         let run = sandbox.measure(&format!(
@@ -147,7 +150,7 @@ fn xray_a_command_and_orders_run() {
     sandbox
         .run("xray t --budget 20s --size 16MiB --write-limit 200MiB")
         .exits(0)
-        .prints(&["Not found, or not ruled out", "burst"]);
+        .prints(&["Not found, or not ruled out", "Burst credits"]);
     assert!(
         sandbox.measure("run --duration 2 --command exit␣0")["total"]["ops"].as_u64() > Some(0)
     );

@@ -58,14 +58,8 @@ fn unknown_caps_are_found_in_forty_seconds() {
         .run("report --out xray.html")
         .exits(0)
         .prints(&["This storage has a cap of 7", "Not found, or not ruled out"]);
-    let mut browser = Browser::start().unwrap();
-    browser
-        .open(&sandbox.path("xray.html"), 390, "document.body?.dataset.drawn === 'true'")
-        .unwrap();
-    let drawn = browser.evaluate(crate::screens::DRAWN_CHART_TITLES).unwrap().to_string();
-    assert!(drawn.contains("iops-cap|bandwidth-cap"), "{drawn}");
-    assert!(!drawn.contains("BLANK"), "{drawn}");
-    assert!(browser.problems.is_empty(), "{drawn}");
+    let drawn = crate::screens::drawn_charts(&mut Browser::start().unwrap(), &sandbox, "xray.html");
+    assert!(drawn.contains("IOPS cap") && drawn.contains("Throughput cap"), "{drawn}");
 }
 
 #[test]

@@ -32,6 +32,10 @@ pub fn history_entry_from_json(text: &str) -> Option<HistoryEntry> {
 
 fn summarise_run(run: &Run) -> RunSummary {
     let latency = &run.ops.main_stats().latency_ns;
+    let unmet_slos = |is_undecided: bool| {
+        let unmet = run.objectives.iter().filter(|it| !it.met && it.undecided == is_undecided);
+        unmet.map(|objective| objective.slo.clone()).collect()
+    };
     RunSummary {
         name: run.name.clone(),
         status: run.status.into(),
@@ -44,5 +48,7 @@ fn summarise_run(run: &Run) -> RunSummary {
         p99_ns: latency.p99,
         samples: latency.samples(),
         worst_check: run.worst_check(),
+        missed_objectives: unmet_slos(false),
+        undecided_objectives: unmet_slos(true),
     }
 }

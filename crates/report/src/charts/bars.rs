@@ -3,17 +3,25 @@
 use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::result::HostResult;
 use iogauge_core::units::show_ns;
+use iogauge_core::workload::Stream;
 use serde_json::json;
 
 use super::plotly::{
-    BLUE, Chart, ErrorBar, GREY, ORANGE, error_bars, hover_label, row_axis, with_title,
+    Chart, ErrorBar, LIGHT_BLUE, ORANGE, error_bars, escape_label, hover_label, row_axis,
+    with_title,
 };
-use crate::formatting::Quantity;
+use crate::formatting::{Estimate, Quantity, optional_text};
+use crate::names::run_title;
+use crate::pages::figures::group_by_test;
 use crate::summary::run_summary;
 
+const ERROR_BAR_COLOUR: &str = "#66717f";
+const CHARACTER_WIDTH_PX: usize = 8;
 const MAX_BARS: usize = 120;
-const MARGINS_HEIGHT_PX: usize = 100;
-const BAR_HEIGHT_PX: usize = 30;
+/// So many bars fit the chart that shows an answer.
+pub const MAX_BARS_OF_ANSWER: usize = 12;
+const MARGINS_HEIGHT_PX: usize = 80;
+const BAR_HEIGHT_PX: usize = 38;
 
 #[derive(Debug)]
 pub struct Bar {
@@ -36,7 +44,16 @@ pub struct BarChart<'a> {
 }
 
 impl BarChart<'_> {
-    pub fn into_chart(mut self) -> Chart {
+    pub fn into_chart(self) -> Chart {
+        let text_of = |bar: &Bar| {
+            optional_text(bar.value, |it| Estimate::within(self.quantity, it, bar.interval).text())
+        };
+        let value_texts = self.bars.iter().map(text_of).collect();
+        self.into_chart_with(value_texts)
+    }
+
+    /// The values stand in a column to the right of the bars, where no error bar crosses them.
+    pub fn into_chart_with(mut self, value_texts: Vec<String>) -> Chart {
         let mut caption = self.caption.to_owned();
         if self.bars.len() > MAX_BARS {
             self.bars.truncate(MAX_BARS);
@@ -45,22 +62,39 @@ impl BarChart<'_> {
         let bars = &self.bars;
         let values =
             bars.iter().map(|bar| bar.value.map(|value| self.quantity.to_axis_unit(value)));
-        let colours = bars.iter().map(|bar| if bar.is_highlighted { ORANGE } else { BLUE });
+        let colours = bars.iter().map(|bar| if bar.is_highlighted { ORANGE } else { LIGHT_BLUE });
+        let hatching = bars.iter().map(|bar| if bar.is_highlighted { "/" } else { "" });
+        let value_labels = (0..bars.len()).zip(&value_texts).map(|(row, text)| {
+            json!({
+                "text": format!("<b>{}</b>", escape_label(text)),
+                "xref": "paper", "x": 1, "xanchor": "left", "y": row, "showarrow": false,
+            })
+        });
+        let widest_text = value_texts.iter().map(|text| text.chars().count()).max().unwrap_or(0);
         let intervals: Vec<Option<ErrorBar>> = bars.iter().map(|bar| self.error_bar(bar)).collect();
         let trace = json!({
             "type": "bar",
             "orientation": "h",
             "y": Vec::from_iter(0..bars.len()),
             "x": Vec::from_iter(values),
-            "error_x": error_bars(&intervals, GREY),
-            "marker": { "color": Vec::from_iter(colours) },
+            "error_x": error_bars(&intervals, ERROR_BAR_COLOUR),
+            "marker": {
+                "color": Vec::from_iter(colours),
+                "pattern": {
+                    "shape": Vec::from_iter(hatching),
+                    "fillmode": "overlay",
+                },
+            },
             "customdata": Vec::from_iter(bars.iter().map(|bar| hover_label(&bar.hover_text))),
             "hovertemplate": "<b>%{x}</b><br>%{customdata}<extra></extra>",
         });
         let layout = json!({
             "xaxis": with_title(self.quantity.axis(), self.axis_title),
             "yaxis": row_axis(bars.iter().map(|bar| bar.name.clone())),
-            "bargap": 0.35,
+            "annotations": Vec::from_iter(value_labels),
+            "margin": { "r": CHARACTER_WIDTH_PX * (widest_text + 1) },
+            "bargap": 0.3,
+            "showlegend": false,
         });
         Chart::new(self.title, &caption, vec![trace], layout)
             .with_height(MARGINS_HEIGHT_PX + BAR_HEIGHT_PX * bars.len())
@@ -76,32 +110,61 @@ impl BarChart<'_> {
     }
 }
 
+fn rate_title(runs: &[&Run]) -> &'static str {
+    if runs.iter().any(|run| run.test.is_application()) { "Per second" } else { "IOPS" }
+}
+
 /// The IOPS and the throughput of each run, if there are several.
-pub fn run_charts(runs: &[Run]) -> Vec<Chart> {
-    let runs: Vec<&Run> = runs.iter().filter(|run| run.ops.total.is_used()).collect();
-    if runs.len() < 2 {
-        return Vec::new();
+pub fn run_charts(runs: &[&Run]) -> Vec<Chart> {
+    [Quantity::Iops, Quantity::Throughput]
+        .into_iter()
+        .filter_map(|it| run_chart(runs, it))
+        .collect()
+}
+
+/// The IOPS of different block sizes cannot be compared, so such runs are shown by their throughput.
+pub fn main_run_chart(runs: &[&Run]) -> Option<Chart> {
+    let block_bytes = |run: &Run| run.test.streams().iter().map(Stream::largest_block_bytes).max();
+    let has_one_size = runs.windows(2).all(|pair| block_bytes(pair[0]) == block_bytes(pair[1]));
+    let quantity = if has_one_size { Quantity::Iops } else { Quantity::Throughput };
+    let mut chart = run_chart(&runs[..runs.len().min(MAX_BARS_OF_ANSWER)], quantity)?;
+    if runs.len() > MAX_BARS_OF_ANSWER {
+        chart.caption += &format!(" The first {MAX_BARS_OF_ANSWER} of {} are drawn.", runs.len());
     }
-    let chart = |title: &str, quantity: Quantity, bar_of: fn(&Run) -> Bar| {
-        let bar_chart = BarChart {
-            title,
-            caption: "The error bars are 95% intervals, where a run has one. The table above has \
-                the latency of each run.",
-            axis_title: quantity.axis_title(),
-            quantity,
-            bars: runs.iter().map(|run| bar_of(run)).collect(),
-        };
-        bar_chart.into_chart()
+    Some(chart)
+}
+
+fn run_chart(runs: &[&Run], quantity: Quantity) -> Option<Chart> {
+    let is_throughput = quantity == Quantity::Throughput;
+    let tests = group_by_test(runs.iter().copied());
+    let mut bars = Vec::new();
+    for test_runs in &tests {
+        for (number, run) in (1..).zip(test_runs) {
+            let name = match (tests.len(), test_runs.len()) {
+                (1, _) => format!("Run {number}"),
+                (_, 1) => run_title(run),
+                _ => format!("{}, run {number}", run_title(run)),
+            };
+            let bar = if is_throughput { throughput_bar(run) } else { iops_bar(run) };
+            bars.push(Bar { name, ..bar });
+        }
+    }
+    bars.retain(|bar| bar.value.is_some_and(|value| value > 0.0));
+    if bars.len() < 2 {
+        return None;
+    }
+    let (title, axis_title) = match rate_title(runs) {
+        _ if is_throughput => ("Throughput of each run", quantity.axis_title()),
+        "IOPS" => ("IOPS of each run", "IOPS"),
+        axis_title => ("The rate of each run", axis_title),
     };
-    vec![
-        chart("IOPS of each run", Quantity::Iops, iops_bar),
-        chart("Throughput of each run", Quantity::Throughput, throughput_bar),
-    ]
+    let caption = "The error bars are 95% intervals, where a run has one.";
+    Some(BarChart { title, caption, axis_title, quantity, bars }.into_chart())
 }
 
 fn iops_bar(run: &Run) -> Bar {
     Bar {
-        name: run.title(),
+        name: run_title(run),
         value: run.ops.total.iops,
         interval: run.iops_ci95,
         hover_text: format!("{}: {}", run.test.describe_fully(), run_summary(run)),
@@ -121,7 +184,7 @@ fn throughput_bar(run: &Run) -> Bar {
 
 /// The IOPS of each host, if the run was made on other hosts.
 pub fn hosts_chart(run: &Run) -> Option<Chart> {
-    if run.hosts.is_empty() {
+    if run.hosts.len() < 2 {
         return None;
     }
     let host_bar = |host: &HostResult| {
@@ -137,9 +200,9 @@ pub fn hosts_chart(run: &Run) -> Option<Chart> {
     let mut bars: Vec<Bar> = run.hosts.iter().map(host_bar).collect();
     bars.sort_by(|a, b| a.value.unwrap_or(0.0).total_cmp(&b.value.unwrap_or(0.0)));
     let bar_chart = BarChart {
-        title: &format!("Each host in {}", run.title()),
-        caption: "The slowest host comes first. Stragglers are orange.",
-        axis_title: Quantity::Iops.axis_title(),
+        title: &format!("Each host in {}", run_title(run)),
+        caption: "The slowest host comes first. Stragglers are hatched.",
+        axis_title: rate_title(&[run]),
         quantity: Quantity::Iops,
         bars,
     };

@@ -6,16 +6,18 @@ use iogauge_core::workload::Slo;
 use serde_json::{Value, json};
 
 use super::plotly::{
-    BLUE, Chart, GREEN, GREY, ORANGE, PURPLE, RED, dashed_line_style, line_trace, merge,
-    round_for_chart, shaded_band, vertical_line, with_legend_entry, with_title,
+    BLUE, Chart, GREEN, GREY, LabelPlace, ORANGE, PURPLE, RED, labelled, limit_trace, line_trace,
+    merge, round_for_chart, shaded_band, vertical_line, with_dash, with_legend_entry, with_title,
 };
-use crate::formatting::{Quantity, optional_text};
+use crate::formatting::Quantity;
 
 const OBJECTIVE_COLOURS: [&str; 3] = [RED, PURPLE, GREY];
 const CANDIDATE_COLOURS: [&str; 3] = [PURPLE, GREY, ORANGE];
 /// The x axis is logarithmic if the highest load is more than this many times the answer, which
 /// would otherwise be squeezed against the y axis.
 const MAX_LINEAR_RATIO: f64 = 8.0;
+/// Loads up to this many times the answer are always in view.
+const SHOWN_RATIO: f64 = 2.0;
 const HEIGHT_PX: usize = 380;
 
 pub fn latency_by_load(outcome: &Outcome, capacity: &Capacity) -> Chart {
@@ -32,25 +34,28 @@ pub fn latency_by_load(outcome: &Outcome, capacity: &Capacity) -> Chart {
     if let Some(knee_iops) = capacity.knee_iops
         && !counts_users
     {
-        shapes.push(with_legend_entry(vertical_line(json!(knee_iops), GREY), "knee"));
+        shapes.push(with_legend_entry(
+            with_dash(vertical_line(json!(knee_iops), GREY), "dot"),
+            "knee",
+        ));
     }
     if let Some(answer_load) = answer_load {
-        shapes.push(with_legend_entry(vertical_line(json!(answer_load), GREEN), "capacity"));
+        shapes.push(labelled(
+            vertical_line(json!(answer_load), GREEN),
+            "capacity",
+            LabelPlace::Top,
+        ));
         shapes.extend(interval_band(capacity, answer_load));
     }
     // The first probe is at the stated load. On many hosts, its users are those of one host.
     let first_point = capacity.curve.iter().min_by_key(|point| point.run);
-    if let Some(stated_point) = first_point.filter(|_| capacity.stated_load.is_some()) {
-        let line = vertical_line(json!(offered_load(stated_point)), ORANGE);
-        shapes.push(with_legend_entry(line, "your load"));
+    let stated_load = first_point.filter(|_| capacity.stated_load.is_some()).map(offered_load);
+    if let Some(stated_load) = stated_load {
+        let line = vertical_line(json!(stated_load), ORANGE);
+        shapes.push(labelled(line, "your load", LabelPlace::Bottom));
     }
 
-    let highest_load = capacity.curve.last().map_or(0.0, offered_load);
-    let x_axis = if answer_load.is_some_and(|answer| highest_load > MAX_LINEAR_RATIO * answer) {
-        Quantity::Iops.log_axis()
-    } else {
-        Quantity::Iops.axis()
-    };
+    let x_axis = load_axis(capacity, answer_load, stated_load);
     let layout = json!({
         "xaxis": with_title(x_axis, if counts_users { "Users" } else { "Offered load (IOPS)" }),
         "yaxis": Quantity::Latency.log_axis(),
@@ -58,14 +63,26 @@ pub fn latency_by_load(outcome: &Outcome, capacity: &Capacity) -> Chart {
         "showlegend": true,
         "hovermode": "x unified",
     });
-    let caption = format!(
-        "A cross marks a load that was too high. At the capacity, the load is {}.",
-        optional_text(answer_run, |run| run.test.describe_fully())
-    );
+    let caption = "A cross marks a load that was too high.";
     let objectives = answer_run.map_or(&[][..], |run| &run.test.slo);
     let mut traces = latency_traces(&outcome.runs, capacity, objectives);
     traces.extend(other_candidates_traces(outcome, capacity, objectives));
-    Chart::new("Latency against load", &caption, traces, layout).with_height(HEIGHT_PX)
+    Chart::new("Latency against load", caption, traces, layout).with_height(HEIGHT_PX)
+}
+
+/// It reaches the stated load and the first load above the answer, but not the far overloads with
+/// which a search starts.
+fn load_axis(capacity: &Capacity, answer_load: Option<f64>, stated_load: Option<f64>) -> Value {
+    let Some(answer) = answer_load else { return Quantity::Iops.axis() };
+    let loads = capacity.curve.iter().map(offered_load);
+    let next_load = loads.clone().find(|load| *load > answer);
+    let near_loads = loads.filter(|load| *load <= SHOWN_RATIO * answer);
+    let highest_load = near_loads.chain(next_load).chain(stated_load).fold(answer, f64::max);
+    if highest_load > MAX_LINEAR_RATIO * answer {
+        return Quantity::Iops.log_axis();
+    }
+    // The room to the right is for the names of the lines.
+    merge(Quantity::Iops.axis(), json!({ "range": [-0.02 * highest_load, 1.25 * highest_load] }))
 }
 
 /// The 95% interval, scaled to the axis on which the answer is at `answer_load`.
@@ -88,7 +105,8 @@ fn other_candidates_traces(outcome: &Outcome, capacity: &Capacity, slos: &[Slo])
     {
         let name = format!("{} on {}", slo.subject(), candidate.path);
         let latency_ns = |point: &CapacityPoint| measured_ns(&outcome.runs, point, slo);
-        traces.push(curve_trace(&candidate.capacity, &name, colour, latency_ns));
+        let curve = curve_trace(&candidate.capacity, &name, colour, latency_ns);
+        traces.push(with_dash(curve, "dashdot"));
     }
     traces
 }
@@ -113,11 +131,14 @@ fn latency_traces(runs: &[Run], capacity: &Capacity, objectives: &[Slo]) -> Vec<
     for ((slo, limit_ns), colour) in latency_objectives.zip(OBJECTIVE_COLOURS.into_iter().cycle()) {
         let latency_ns = |point: &CapacityPoint| measured_ns(runs, point, slo);
         traces.push(curve_trace(capacity, slo.subject(), colour, latency_ns));
-        traces.push(limit_trace(capacity, &format!("objective {slo}"), colour, limit_ns));
+        let ends = [capacity.curve.first(), capacity.curve.last()];
+        let ends = ends.map(|point| json!(point.map(offered_load)));
+        let limit = Quantity::Latency.to_axis_unit(limit_ns);
+        traces.push(limit_trace(&format!("objective {slo}"), colour, ends, limit));
         shows_mean |= slo.subject() == "mean";
     }
     if !shows_mean {
-        traces.push(curve_trace(capacity, "mean", BLUE, |point| point.mean_ns));
+        traces.push(with_dash(curve_trace(capacity, "mean", BLUE, |point| point.mean_ns), "dot"));
     }
     traces
 }
@@ -138,15 +159,4 @@ fn curve_trace(
         "marker": { "symbol": Vec::from_iter(symbols), "size": 8 },
     });
     merge(line_trace(name, colour, latencies), markers)
-}
-
-/// The limit is a trace and not a shape, so that the y axis is made long enough to show it.
-fn limit_trace(capacity: &Capacity, name: &str, colour: &str, limit_ns: f64) -> Value {
-    let limit = Some(Quantity::Latency.to_axis_unit(limit_ns));
-    let dashed_across = json!({
-        "x": [capacity.curve.first().map(offered_load), capacity.curve.last().map(offered_load)],
-        "hoverinfo": "skip",
-        "line": dashed_line_style(colour),
-    });
-    merge(line_trace(name, colour, [limit, limit]), dashed_across)
 }

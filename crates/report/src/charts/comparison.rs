@@ -1,23 +1,29 @@
 //! The charts of a comparison: the change in each metric, the latency curves of capacity searches,
 //! and a log's counter over time.
 
-use iogauge_core::schema::v1::comparison::{Comparison, LogPairing, MetricUnit, Side};
+use iogauge_core::schema::v1::comparison::{
+    Comparison, Comparisons, LogPairing, MetricChange, MetricUnit, Side,
+};
 use iogauge_core::schema::v1::result::Judgement;
 use serde_json::{Value, json};
 
 use super::plotly::{
-    BLUE, Chart, ErrorBar, GREEN, GREY, ORANGE, PURPLE, RED, axis_label, dashed_line_style,
-    error_bars, line_trace, merge, round_for_chart, row_axis, shaded_band, thin_out, vertical_line,
-    with_legend_entry, with_title,
+    BLUE, Chart, ErrorBar, GREEN, GREY, LabelPlace, ORANGE, PURPLE, RED, axis_label, error_bars,
+    labelled, limit_trace, line_trace, merge, round_for_chart, row_axis, shaded_band, thin_out,
+    vertical_line, with_dash, with_legend_entry, with_title,
 };
-use crate::formatting::Quantity;
-use crate::pages::comparison::{title, value_text};
+use super::verdict_grid::MAX_GRID_HEIGHT_PX;
+use crate::formatting::{Quantity, shortened};
+use crate::names::metric_label;
+use crate::pages::comparison::{change_name, spoken_title_of, telling_changes, value_text};
 
+const MAX_ROWS_OF_ANSWER: usize = 9;
+const MAX_ROW_NAME_CHARS: usize = 60;
 const MARGINS_HEIGHT_PX: usize = 120;
 const METRIC_HEIGHT_PX: usize = 36;
 /// The axis reaches this many times the largest change, and at least this many margins. It does
 /// not follow the intervals, because one very wide interval would squeeze the others into a point.
-const AXIS_REACH_IN_CHANGES: f64 = 2.5;
+const AXIS_REACH_IN_CHANGES: f64 = 1.8;
 const AXIS_REACH_IN_MARGINS: f64 = 6.0;
 const MAX_TIMELINE_POINTS: usize = 800;
 const CURVES_HEIGHT_PX: usize = 380;
@@ -38,19 +44,57 @@ fn side_colour(side: Side) -> &'static str {
     if side == Side::Before { BLUE } else { ORANGE }
 }
 
-pub fn changes(comparison: &Comparison, margin_pct: f64) -> Chart {
+fn side_dash(side: Side) -> &'static str {
+    if side == Side::Before { "dot" } else { "solid" }
+}
+
+/// The one chart that shows the verdict.
+pub fn answer_chart(document: &Comparisons) -> Option<Chart> {
+    if let Some(grid) = super::verdict_grid::of_groups(document)
+        && grid.height <= MAX_GRID_HEIGHT_PX
+    {
+        return Some(grid);
+    }
+    let margin_pct = document.margin_pct;
+    if let [comparison] = &document.comparisons[..]
+        && comparison.metrics.len() <= MAX_ROWS_OF_ANSWER
+    {
+        return latency_curves(comparison).or_else(|| changes(comparison, margin_pct));
+    }
+    let rows = telling_changes(document).into_iter().take(MAX_ROWS_OF_ANSWER);
+    let rows: Vec<ChangeRow<'_>> =
+        rows.map(|it| (change_name(document, it.0, it.1), it.1)).collect();
+    let caption = "The worst come first. The bars are confidence intervals.";
+    changes_chart("The main change in each comparison", caption, &rows, margin_pct)
+}
+
+/// A row's name, and its metric.
+type ChangeRow<'a> = (String, &'a MetricChange);
+
+pub fn changes(comparison: &Comparison, margin_pct: f64) -> Option<Chart> {
+    let name_of = |metric: &MetricChange| metric_label(&metric.name);
+    let rows = Vec::from_iter(comparison.metrics.iter().map(|metric| (name_of(metric), metric)));
+    let title = format!("The change in each figure of {}", spoken_title_of(comparison));
+    changes_chart(&title, "The bars are confidence intervals.", &rows, margin_pct)
+}
+
+fn changes_chart(
+    title: &str,
+    caption: &str,
+    rows: &[ChangeRow<'_>],
+    margin_pct: f64,
+) -> Option<Chart> {
+    if rows.is_empty() {
+        return None;
+    }
     let traces = Judgement::BY_WEIGHT
         .into_iter()
-        .filter_map(|verdict| verdict_trace(comparison, verdict))
+        .filter_map(|verdict| verdict_trace(rows, verdict))
         .collect();
-    let row_names = comparison.metrics.iter().map(|metric| {
-        let before = value_text(metric, metric.before);
-        format!("{}: {before} → {}", metric.name, value_text(metric, metric.after))
-    });
-    let reach_pct = comparison
-        .metrics
+    let row_names = rows.iter().map(|(name, _)| shortened(name, MAX_ROW_NAME_CHARS));
+    let reach_pct = rows
         .iter()
-        .map(|metric| AXIS_REACH_IN_CHANGES * metric.change.change_pct.abs())
+        .map(|(_, metric)| AXIS_REACH_IN_CHANGES * metric.change.change_pct.abs())
         .fold(AXIS_REACH_IN_MARGINS * margin_pct.max(1.0), f64::max);
     let margin_band = shaded_band(json!(-margin_pct), json!(margin_pct), GREY);
     let layout = json!({
@@ -61,18 +105,18 @@ pub fn changes(comparison: &Comparison, margin_pct: f64) -> Chart {
         },
         "yaxis": row_axis(row_names),
         "showlegend": true,
-        "shapes": [with_legend_entry(margin_band, "margin")],
+        "shapes": [with_legend_entry(margin_band, &format!("margin of {margin_pct}%"))],
     });
-    Chart::new(&title(comparison), &comparison.load, traces, layout)
-        .with_height(MARGINS_HEIGHT_PX + METRIC_HEIGHT_PX * comparison.metrics.len())
+    let height_px = MARGINS_HEIGHT_PX + METRIC_HEIGHT_PX * rows.len();
+    Some(Chart::new(title, caption, traces, layout).with_height(height_px))
 }
 
 /// The markers of all the metrics that have this verdict, if any has it.
-fn verdict_trace(comparison: &Comparison, verdict: Judgement) -> Option<Value> {
+fn verdict_trace(all_rows: &[ChangeRow<'_>], verdict: Judgement) -> Option<Value> {
     let mut rows = Vec::new();
     let mut changes_pct = Vec::new();
     let mut intervals = Vec::new();
-    for (row, metric) in comparison.metrics.iter().enumerate() {
+    for (row, (_, metric)) in all_rows.iter().enumerate() {
         let change = metric.change;
         if change.verdict == verdict {
             rows.push(row);
@@ -122,24 +166,21 @@ pub fn latency_curves(comparison: &Comparison) -> Option<Chart> {
             "marker": { "symbol": Vec::from_iter(symbols), "size": 8 },
         });
         let name = format!("{}, {}", curve.side, curve.latency);
-        traces.push(merge(line_trace(&name, side_colour(curve.side), latencies), markers));
+        let line = merge(line_trace(&name, side_colour(curve.side), latencies), markers);
+        traces.push(with_dash(line, side_dash(curve.side)));
     }
     let loads = comparison.curves.iter().flat_map(|curve| &curve.points).map(|point| point.load);
     let highest_load = loads.clone().fold(0.0, f64::max);
     if let Some(limit_ns) = first_curve.limit_ns {
-        let limit = Some(Quantity::Latency.to_axis_unit(limit_ns));
-        let across = json!({
-            "x": [loads.fold(highest_load, f64::min), highest_load],
-            "hoverinfo": "skip",
-            "line": dashed_line_style(RED),
-        });
-        traces.push(merge(line_trace("objective", RED, [limit, limit]), across));
+        let ends = [loads.fold(highest_load, f64::min), highest_load].map(|load| json!(load));
+        traces.push(limit_trace("objective", RED, ends, Quantity::Latency.to_axis_unit(limit_ns)));
     }
 
     let answers = [(Side::Before, capacity.before), (Side::After, capacity.after)];
     let shapes = answers.into_iter().filter(|(_, load)| *load > 0.0).map(|(side, load)| {
         let name = format!("{side}: {}", value_text(capacity, load));
-        with_legend_entry(vertical_line(json!(load), side_colour(side)), &name)
+        let place = if side == Side::Before { LabelPlace::Bottom } else { LabelPlace::Top };
+        labelled(vertical_line(json!(load), side_colour(side)), &name, place)
     });
     let x_axis = if highest_load > MAX_LINEAR_RATIO * capacity.before.max(capacity.after) {
         Quantity::Iops.log_axis()
@@ -153,7 +194,7 @@ pub fn latency_curves(comparison: &Comparison) -> Option<Chart> {
         "shapes": Vec::from_iter(shapes),
         "showlegend": true,
     });
-    let title = format!("Latency against load: {}", title(comparison));
+    let title = format!("Latency against load: {}", spoken_title_of(comparison));
     let caption = "A cross marks a load that was too high. The vertical lines are the capacities.";
     Some(Chart::new(&title, caption, traces, layout).with_height(CURVES_HEIGHT_PX))
 }
@@ -169,7 +210,7 @@ pub fn counter_timelines(comparison: &Comparison, pairing: Option<LogPairing>) -
         let trace = |name: &str, points: &[(f64, f64)]| {
             timeline_trace(&format!("{side}, {name}"), side_colour(side), points, start_hours)
         };
-        traces.push(trace("moving average", &timeline.moving_average));
+        traces.push(with_dash(trace("moving average", &timeline.moving_average), side_dash(side)));
         traces.push(merge(
             trace("hourly peak", &timeline.hourly_peaks),
             json!({ "mode": "markers" }),

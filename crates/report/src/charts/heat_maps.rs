@@ -57,7 +57,7 @@ pub fn latency_heat_map(run: &Run, max_points: usize) -> Option<Chart> {
         }
     }
     let first_row = *counts_by_row.keys().next()?;
-    let last_row = *counts_by_row.keys().next_back()?;
+    let last_row = *counts_by_row.keys().next_back().filter(|row| **row > first_row)?;
     let row_edges =
         (first_row..=last_row + 1).map(|row| Quantity::Latency.to_axis_unit(row_start_ns(row)));
     let counts = (first_row..=last_row)

@@ -1,19 +1,26 @@
 //! The charts of the HTML report, as Plotly figures. `render/report.js` draws them.
+//!
+//! Each page chooses the one chart that shows its answer. [`of_subject`] gives the others, which
+//! are folded away.
 
-mod bars;
-mod capacity;
-mod comparison;
+pub mod answer_of_runs;
+pub mod bars;
+pub mod capacity;
+pub mod comparison;
+pub mod cost;
+pub mod diagnosis;
 mod heat_maps;
+pub mod limits;
 mod percentiles;
-mod plotly;
+pub mod plotly;
 mod run_view;
-mod sweep;
+pub mod sweep;
 mod time_axis;
 mod time_slices;
 mod timelines;
-mod trend;
+pub mod trend;
 mod verdict_grid;
-mod xray;
+pub mod xray;
 
 use std::cmp::Reverse;
 
@@ -21,11 +28,12 @@ use iogauge_core::judge::{Outcome, Run, Study};
 use iogauge_core::schema::v1::comparison::{Comparison, Comparisons};
 use iogauge_core::schema::v1::result::Judgement;
 use iogauge_study::xray::is_sustained_probe;
-use plotly::Chart;
 pub use plotly::PALETTE;
+use plotly::{Chart, MIN_LINE_POINTS};
 use run_view::RunView;
 use serde::Serialize;
 
+use crate::names::run_title;
 use crate::subject::Subject;
 
 // These limits bound the size of a page, however many runs there are and however long they took.
@@ -39,7 +47,8 @@ const MIN_PROBE_INTERVALS: usize = 4;
 /// All the charts of a page. `report.js` reads these fields by their names.
 #[derive(Debug, Default, Serialize)]
 pub struct ChartData {
-    /// The charts that are always shown.
+    answer: Option<Chart>,
+    /// The further charts that are not about one run.
     overview: Vec<Chart>,
     /// The charts of each run. The page shows those of one run at a time.
     views: Vec<RunView>,
@@ -49,11 +58,21 @@ pub struct ChartData {
 
 impl ChartData {
     pub fn is_empty(&self) -> bool {
-        self.overview.is_empty() && self.views.is_empty()
+        self.answer.is_none() && !self.has_more_charts()
+    }
+
+    pub fn has_more_charts(&self) -> bool {
+        !self.overview.is_empty() || !self.views.is_empty()
     }
 }
 
-pub fn of_subject(subject: Subject<'_>) -> ChartData {
+pub fn of_subject(subject: Subject<'_>, answer: Option<&Chart>) -> ChartData {
+    let mut charts = further_charts(subject);
+    charts.overview.retain(|chart| answer.is_none_or(|answer| answer.data != chart.data));
+    ChartData { answer: answer.cloned(), ..charts }
+}
+
+fn further_charts(subject: Subject<'_>) -> ChartData {
     let overview = match subject {
         Subject::Result(outcome) => return of_result(outcome),
         Subject::Comparison(document) => comparison_overview(document),
@@ -79,7 +98,7 @@ fn comparison_overview(document: &Comparisons) -> Vec<Chart> {
         .filter(|it| document.groups.is_empty() || (it.curves.is_empty() && has_changed(it)));
     for comparison in drawn.take(MAX_OVERVIEW_SUBJECTS) {
         charts.extend(comparison::counter_timelines(comparison, document.pairing));
-        charts.push(comparison::changes(comparison, document.margin_pct));
+        charts.extend(comparison::changes(comparison, document.margin_pct));
     }
     charts
 }
@@ -90,10 +109,11 @@ fn result_overview(outcome: &Outcome) -> Vec<Chart> {
             let findings = result.findings.iter().chain(&result.not_found);
             findings.filter_map(xray::evidence_chart).take(MAX_OVERVIEW_SUBJECTS).collect()
         }
-        Study::Capacity(capacity) => vec![capacity::latency_by_load(outcome, capacity)],
+        Study::Capacity(_) | Study::Watch(_) if outcome.tables.is_empty() => Vec::new(),
         _ if outcome.tables.is_empty() => {
             let host_charts = outcome.runs.iter().filter_map(bars::hosts_chart);
-            let charts = bars::run_charts(&outcome.runs).into_iter().chain(host_charts);
+            let charts =
+                bars::run_charts(&Vec::from_iter(&outcome.runs)).into_iter().chain(host_charts);
             charts.take(MAX_OVERVIEW_SUBJECTS).collect()
         }
         _ => outcome.tables.iter().flat_map(sweep::charts).take(MAX_OVERVIEW_SUBJECTS).collect(),
@@ -129,9 +149,9 @@ fn of_result(outcome: &Outcome) -> ChartData {
         }
         let run = &runs[index];
         let label = if runs.len() > 1 {
-            format!("{} of {}: {}", index + 1, runs.len(), run.title())
+            format!("{} of {}: {}", index + 1, runs.len(), run_title(run))
         } else {
-            run.title()
+            run_title(run)
         };
         chart_data.views.push(RunView::new(run, &label, &outcome.events, max_points));
     }
@@ -143,5 +163,5 @@ fn deserves_view(run: &Run, study: &Study) -> bool {
         return is_sustained_probe(run) && run.intervals.len() >= MIN_PROBE_INTERVALS;
     }
     let has_percentiles = run.ops.kinds().any(|(_, stats)| stats.latency_ns.p50.is_some());
-    !run.intervals.is_empty() || has_percentiles
+    run.intervals.len() >= MIN_LINE_POINTS || has_percentiles
 }

@@ -3,12 +3,16 @@
 use iogauge_core::histogram::Histogram;
 use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::result::Distribution;
-use iogauge_core::workload::Stream;
+use iogauge_core::workload::{Slo, Stream};
 use serde_json::{Value, json};
 
-use super::plotly::{Chart, PALETTE, line_trace, merge, round_for_chart};
+use super::plotly::{
+    BLUE, Chart, DASHES, MIN_LINE_POINTS, PALETTE, RED, limit_trace, line_trace, merge,
+    round_for_chart, with_dash,
+};
 use crate::formatting::Quantity;
 
+const FEW_SAMPLES: &str = "A hollow point has fewer than ten samples beyond it.";
 const PERCENTILES_UP_TO_90: [f64; 7] = [10.0, 25.0, 50.0, 65.0, 75.0, 85.0, 90.0];
 /// Beyond the 90th percentile, there are this many points for each further nine.
 const POINTS_PER_NINE: f64 = 6.0;
@@ -28,22 +32,48 @@ pub fn chart(run: &Run) -> Option<Chart> {
     let traces: Vec<Value> = distributions
         .into_iter()
         .zip(PALETTE.into_iter().cycle())
-        .filter_map(|((name, distribution), colour)| trace(name, colour, distribution))
+        .zip(DASHES.into_iter().cycle())
+        .filter_map(|(((name, distribution), colour), dash)| {
+            Some(with_dash(trace(name, colour, distribution)?, dash))
+        })
         .collect();
-    if traces.is_empty() {
-        return None;
-    }
-    // The x value of a percentile is n if one operation in n is slower.
+    (!traces.is_empty()).then(|| Chart::new("Latency by percentile", FEW_SAMPLES, traces, layout()))
+}
+
+/// The curve with the limit across it, and a mark at the percentile `pct`, where the limit applies.
+pub fn against_objective(distribution: &Distribution, pct: f64, slo: &Slo) -> Option<Chart> {
+    let curve = trace("latency", BLUE, distribution)?;
+    let position = x_position(pct);
+    let curve_end = curve["x"].as_array()?.last()?.as_f64()?;
+    let ends = [x_position(PERCENTILES_UP_TO_90[0]), curve_end.max(position)].map(|x| json!(x));
+    let limit = Quantity::Latency.to_axis_unit(slo.limit());
+    let mark = json!({
+        "x": [position],
+        "y": [limit],
+        "mode": "markers",
+        "marker": { "symbol": "diamond", "size": 13, "color": RED },
+        "showlegend": false,
+        "hoverinfo": "skip",
+    });
+    let traces = vec![curve, limit_trace(&format!("objective {slo}"), RED, ends, limit), mark];
+    let side = if slo.is_upper_limit() { "below" } else { "above" };
+    let caption = format!("The curve must pass {side} the diamond. {FEW_SAMPLES}");
+    Some(Chart::new("Latency against the objective", &caption, traces, layout()))
+}
+
+/// The x value of a percentile is n if one operation in n is slower.
+fn x_position(pct: f64) -> f64 {
+    round_for_chart(100.0 / (100.0 - pct))
+}
+
+fn layout() -> Value {
     let x_axis = json!({
         "title": { "text": "Percentile" },
         "type": "log",
         "tickvals": [2.0, 10.0, 100.0, 1e3, 1e4, 1e5, 1e6, 1e7],
         "ticktext": ["50%", "90%", "99%", "99.9%", "99.99%", "99.999%", "99.9999%", "99.99999%"],
     });
-    let layout =
-        json!({ "xaxis": x_axis, "yaxis": Quantity::Latency.log_axis(), "showlegend": true });
-    let caption = "A hollow point has fewer than ten samples beyond it.";
-    Some(Chart::new("Latency by percentile", caption, traces, layout))
+    json!({ "xaxis": x_axis, "yaxis": Quantity::Latency.log_axis(), "showlegend": true })
 }
 
 fn trace(name: &str, colour: &str, distribution: &Distribution) -> Option<Value> {
@@ -54,7 +84,7 @@ fn trace(name: &str, colour: &str, distribution: &Distribution) -> Option<Value>
     } else {
         stated_percentiles(distribution)
     };
-    if points.is_empty() {
+    if points.len() < MIN_LINE_POINTS {
         return None;
     }
     let latencies =
@@ -62,7 +92,7 @@ fn trace(name: &str, colour: &str, distribution: &Distribution) -> Option<Value>
     let symbols = points
         .iter()
         .map(|point| if distribution.supports(point.pct) { "circle" } else { "circle-open" });
-    let x_values = points.iter().map(|point| round_for_chart(100.0 / (100.0 - point.pct)));
+    let x_values = points.iter().map(|point| x_position(point.pct));
     let rounded_pcts = points.iter().map(|point| (point.pct * 1e6).round() / 1e6);
     let markers = json!({
         "mode": "lines+markers",

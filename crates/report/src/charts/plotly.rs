@@ -17,20 +17,25 @@ pub const RED: &str = "#D55E00";
 pub const GREY: &str = "#8894A2";
 pub const PALETTE: [&str; 7] = [BLUE, ORANGE, GREEN, PURPLE, LIGHT_BLUE, RED, GREY];
 
+/// Lines that share a chart take these in turn. Plain dashes are kept for limits.
+pub const DASHES: [&str; 4] = ["solid", "dot", "dashdot", "longdash"];
+/// A line through fewer points than this shows no course, so it is not drawn.
+pub const MIN_LINE_POINTS: usize = 3;
+
 const DEFAULT_HEIGHT_PX: usize = 290;
 const MAX_LABEL_LINES: usize = 8;
 const HOVER_WIDTH_CHARS: usize = 50;
-const AXIS_LABEL_WIDTH_CHARS: usize = 32;
+const AXIS_LABEL_WIDTH_CHARS: usize = 30;
 
 /// `report.js` reads these fields by their names.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Chart {
-    title: String,
-    caption: String,
-    height: usize,
+    pub title: String,
+    pub caption: String,
+    pub height: usize,
     /// The traces.
     pub data: Vec<Value>,
-    layout: Value,
+    pub layout: Value,
 }
 
 impl Chart {
@@ -101,7 +106,7 @@ pub fn with_title(axis: Value, title: &str) -> Value {
 
 impl Quantity {
     /// Converts to the unit of the axis. Latency is in seconds, to which Plotly adds the prefixes.
-    pub(super) fn to_axis_unit(self, value: f64) -> f64 {
+    pub(crate) fn to_axis_unit(self, value: f64) -> f64 {
         round_for_chart(match self {
             Quantity::Iops => value,
             Quantity::Throughput => value / MIB as f64,
@@ -109,7 +114,7 @@ impl Quantity {
         })
     }
 
-    pub(super) fn axis_title(self) -> &'static str {
+    pub(crate) fn axis_title(self) -> &'static str {
         match self {
             Quantity::Iops => "IOPS",
             Quantity::Throughput => "Throughput (MiB/s)",
@@ -117,7 +122,7 @@ impl Quantity {
         }
     }
 
-    pub(super) fn axis(self) -> Value {
+    pub(crate) fn axis(self) -> Value {
         let number_format = match self {
             Quantity::Iops | Quantity::Throughput => json!({ "hoverformat": ",.4~r" }),
             Quantity::Latency => {
@@ -127,7 +132,7 @@ impl Quantity {
         with_title(merge(number_format, json!({ "rangemode": "tozero" })), self.axis_title())
     }
 
-    pub(super) fn log_axis(self) -> Value {
+    pub(crate) fn log_axis(self) -> Value {
         merge(self.axis(), json!({ "type": "log" }))
     }
 }
@@ -169,11 +174,27 @@ pub struct ErrorBar {
 pub fn error_bars(bars: &[Option<ErrorBar>], colour: &str) -> Value {
     let below: Vec<Option<f64>> = bars.iter().map(|bar| bar.map(|bar| bar.below)).collect();
     let above: Vec<Option<f64>> = bars.iter().map(|bar| bar.map(|bar| bar.above)).collect();
-    json!({ "type": "data", "array": above, "arrayminus": below, "color": colour, "thickness": 1.6 })
+    json!({ "visible": bars.iter().any(Option::is_some), "type": "data", "array": above, "arrayminus": below, "color": colour, "thickness": 1.6 })
 }
 
 pub fn dashed_line_style(colour: &str) -> Value {
     json!({ "color": colour, "width": 1.2, "dash": "dash" })
+}
+
+/// A limit is a trace and not a shape, so that the y axis is made long enough to show it.
+pub fn limit_trace(name: &str, colour: &str, x_ends: [Value; 2], y: f64) -> Value {
+    let dashed_across = json!({
+        "x": x_ends,
+        "hoverinfo": "skip",
+        "line": { "color": colour, "width": 2, "dash": "dash" },
+    });
+    merge(line_trace(name, colour, [Some(y); 2]), dashed_across)
+}
+
+/// Gives a line one of Plotly's dash styles, so that it can be told from others without colour.
+pub fn with_dash(mut trace: Value, dash: &str) -> Value {
+    trace["line"]["dash"] = json!(dash);
+    trace
 }
 
 pub fn vertical_line(x: Value, colour: &str) -> Value {
@@ -205,4 +226,24 @@ pub fn shaded_band(start: Value, end: Value, colour: &str) -> Value {
 /// Lists a shape in the legend.
 pub fn with_legend_entry(shape: Value, name: &str) -> Value {
     merge(shape, json!({ "showlegend": true, "name": escape_label(name) }))
+}
+
+/// Where the name of a vertical line stands. Two lines that lie close together take one each.
+#[derive(Debug, Clone, Copy)]
+pub enum LabelPlace {
+    Top,
+    Bottom,
+}
+
+/// Writes a name beside a vertical line, so that it can be read without colour.
+pub fn labelled(line: Value, name: &str, place: LabelPlace) -> Value {
+    let (position, anchor) = match place {
+        LabelPlace::Top => ("end", "top"),
+        LabelPlace::Bottom => ("start", "bottom"),
+    };
+    let label = json!({
+        "text": format!("<b>{}</b>", escape_label(name)),
+        "textposition": position, "textangle": 0, "xanchor": "left", "yanchor": anchor,
+    });
+    merge(line, json!({ "label": label }))
 }

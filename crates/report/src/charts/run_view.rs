@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::heat_maps::{core_chart, latency_heat_map};
 use super::percentiles;
 use super::plotly::Chart;
-use super::time_axis::{TimeAxis, x_value};
+use super::time_axis::TimeAxis;
 use super::timelines::Timelines;
 use crate::summary::run_summary;
 
@@ -38,17 +38,16 @@ impl RunView {
                 chart.data.push(event_trace.clone());
             }
         }
-        charts.extend(latency_heat_map(run, max_points));
+        let shows_time = timelines.has_enough_points();
+        charts.extend(latency_heat_map(run, max_points).filter(|_| shows_time));
         charts.extend(percentiles::chart(run));
-        charts.extend(core_chart(run, &timelines.slices));
+        charts.extend(core_chart(run, &timelines.slices).filter(|_| shows_time));
 
         let caption = format!("{label}. {}: {}.", run.test.describe_fully(), run_summary(run));
-        let midpoints_s =
-            timelines.slices.iter().map(|slice| slice.start_s() + slice.duration_s() / 2.0);
         RunView {
             label: printable(label).into_owned(),
             caption: printable(&caption).into_owned(),
-            x: midpoints_s.map(|offset_s| x_value(run, offset_s)).collect(),
+            x: timelines.x_values(),
             step_s: timelines.step_s(),
             layout: time_axis.layout(),
             charts,

@@ -8,8 +8,10 @@ use iogauge_core::workload::OpKind;
 use serde_json::{Value, json};
 
 use super::plotly::{
-    BLUE, Chart, GREY, LIGHT_BLUE, ORANGE, PALETTE, line_trace, merge, with_title,
+    BLUE, Chart, DASHES, GREY, LIGHT_BLUE, MIN_LINE_POINTS, ORANGE, PALETTE, line_trace, merge,
+    with_dash, with_title,
 };
+use super::time_axis::x_value;
 use super::time_slices::{LatencySource, RateRange, TimeSlice, stats_of_kind, time_slices};
 use crate::formatting::{FEW_SAMPLES_MARK, Quantity, optional_text};
 
@@ -46,32 +48,52 @@ impl<'a> Timelines<'a> {
         (self.step_s() > MAX_UNEXPLAINED_STEP_S).then(|| show_seconds(self.step_s().round()))
     }
 
+    /// The middle of each slice on the time axis.
+    pub fn x_values(&self) -> Vec<Value> {
+        let middle_s = |slice: &TimeSlice<'_>| slice.start_s() + slice.duration_s() / 2.0;
+        self.slices.iter().map(|slice| x_value(self.run, middle_s(slice))).collect()
+    }
+
+    pub fn has_enough_points(&self) -> bool {
+        self.slices.len() >= MIN_LINE_POINTS
+    }
+
     pub fn charts(&self) -> Vec<Chart> {
-        if self.slices.is_empty() {
-            return Vec::new();
-        }
-        let mut charts = Vec::new();
-        if let Some(noun) = self.run.test.load.operation_noun() {
-            let title = format!("The {noun}s over time");
-            charts.push(self.rate_chart(&title, "Per second", Quantity::Iops, |stats| stats.iops));
-            // An application's operations have no size, so its devices are shown instead.
+        let mut charts = Vec::from_iter(self.chart_of(Quantity::Iops));
+        charts.extend(self.chart_of(Quantity::Throughput));
+        // An application's operations have no size, so its devices are shown instead.
+        if self.run.test.is_application() && self.has_enough_points() {
             charts.extend(self.device_chart("Device IOPS", Quantity::Iops, device_iops));
             charts.extend(self.device_chart(
                 "Device latency",
                 Quantity::Latency,
                 device_latency_ns,
             ));
-        } else {
-            let rate_chart = |title: &str, quantity: Quantity, rate_of: RateOf| {
-                self.rate_chart(title, quantity.axis_title(), quantity, rate_of)
-            };
-            charts.push(rate_chart("IOPS over time", Quantity::Iops, |stats| stats.iops));
-            charts.push(rate_chart("Throughput over time", Quantity::Throughput, |stats| {
-                stats.bytes_per_s
-            }));
         }
-        charts.push(self.latency_chart());
+        charts.extend(self.chart_of(Quantity::Latency));
         charts
+    }
+
+    pub fn chart_of(&self, quantity: Quantity) -> Option<Chart> {
+        if !self.has_enough_points() {
+            return None;
+        }
+        let axis_title = quantity.axis_title();
+        let chart = match (quantity, self.run.test.load.operation_noun()) {
+            (Quantity::Latency, _) => self.latency_chart(),
+            (Quantity::Iops, Some(noun)) => {
+                let title = format!("The {noun}s over time");
+                self.rate_chart(&title, "Per second", quantity, |stats| stats.iops)
+            }
+            (Quantity::Iops, None) => {
+                self.rate_chart("IOPS over time", axis_title, quantity, |stats| stats.iops)
+            }
+            (Quantity::Throughput, Some(_)) => return None,
+            (Quantity::Throughput, None) => {
+                self.rate_chart("Throughput over time", axis_title, quantity, |it| it.bytes_per_s)
+            }
+        };
+        Some(chart)
     }
 
     /// A line through one value of each slice.
@@ -113,11 +135,13 @@ impl<'a> Timelines<'a> {
             ![total_name, OpKind::Commit.name()].contains(name)
                 && rate_of(stats).is_some_and(|rate| rate > 0.0)
         });
-        for ((kind_name, _), colour) in other_kinds.zip(PALETTE[1..].iter().cycle()) {
+        let styles = PALETTE[1..].iter().cycle().zip(DASHES[1..].iter().cycle());
+        for ((kind_name, _), (colour, dash)) in other_kinds.zip(styles) {
             let kind_rate = |interval: &Interval| {
                 stats_of_kind(&interval.ops, kind_name).map_or(Some(0.0), rate_of)
             };
-            traces.push(self.line(kind_name, colour, quantity, |slice| slice.mean(kind_rate)));
+            let line = self.line(kind_name, colour, quantity, |slice| slice.mean(kind_rate));
+            traces.push(with_dash(line, dash));
         }
 
         let caption = optional_text(joined_step, |step| {
@@ -202,11 +226,14 @@ impl<'a> Timelines<'a> {
         let mean_line =
             self.line("mean", BLUE, Quantity::Latency, |slice| slice.mean_latency_ns(source));
         let max_line = worst_line("max", GREY, |latency| latency.max);
-        let traces = vec![
+        let mut traces = vec![
             with_moving_average(mean_line),
-            worst_line(&format!("{p99_mark}p99"), ORANGE, |latency| latency.p99),
+            with_dash(worst_line(&format!("{p99_mark}p99"), ORANGE, |it| it.p99), "dot"),
             merge(max_line, json!({ "line": { "color": GREY, "width": 1 } })),
         ];
+
+        // A watch of the disks' counters knows only the mean.
+        traces.retain(|trace| trace["y"].as_array().into_iter().flatten().any(Value::is_number));
 
         let mut caption = Vec::new();
         if let Some(step) = self.joined_step_text() {

@@ -4,24 +4,33 @@ use iogauge_core::schema::v1::history::{History, RunSummary};
 use iogauge_core::units::show_ns;
 use serde_json::{Value, json};
 
-use super::plotly::{BLUE, Chart, ORANGE, escape_label, hover_label, line_trace, merge};
+use super::plotly::{
+    BLUE, Chart, MIN_LINE_POINTS, ORANGE, escape_label, hover_label, line_trace, merge, with_dash,
+};
 use crate::formatting::{Quantity, optional_text};
 use crate::pages::history::{SavedRun, trend_runs};
 
+const CAPTION: &str = "A cross marks a run that missed an objective.";
+
+/// The chart of the IOPS, and then that of the latency.
 pub fn charts(history: &History) -> Vec<Chart> {
     if history.test.is_none() {
         return Vec::new();
     }
     let runs = trend_runs(history);
-    let Some(latest) = runs.last() else { return Vec::new() };
+    // The runs of one result share their place on the time axis.
+    if runs.chunk_by(|a, b| a.result.started_at == b.result.started_at).count() < MIN_LINE_POINTS {
+        return Vec::new();
+    }
     let iops_traces = vec![trace(&runs, "IOPS", BLUE, Quantity::Iops, |run| run.iops)];
+    let p99_of = |run: &RunSummary| run.p99_ns.map(|ns| ns as f64);
     let latency_traces = vec![
         trace(&runs, "mean", BLUE, Quantity::Latency, |run| run.mean_ns),
-        trace(&runs, "p99", ORANGE, Quantity::Latency, |run| run.p99_ns.map(|ns| ns as f64)),
+        with_dash(trace(&runs, "p99", ORANGE, Quantity::Latency, p99_of), "dot"),
     ];
     vec![
-        Chart::new("IOPS", &latest.run.load, iops_traces, layout(Quantity::Iops)),
-        Chart::new("Latency", "", latency_traces, layout(Quantity::Latency)),
+        Chart::new("IOPS of each run", CAPTION, iops_traces, layout(Quantity::Iops)),
+        Chart::new("Latency of each run", CAPTION, latency_traces, layout(Quantity::Latency)),
     ]
 }
 
@@ -44,7 +53,10 @@ fn trace(
     // Without its zone, Plotly shows a time as it is written.
     let times =
         runs.iter().map(|saved| escape_label(saved.result.started_at.trim_end_matches('Z')));
+    let symbols =
+        runs.iter().map(|it| if it.run.missed_objectives.is_empty() { "circle" } else { "x" });
     let markers = json!({
+        "marker": { "symbol": Vec::from_iter(symbols), "size": 9 },
         "mode": "lines+markers",
         "x": Vec::from_iter(times),
         "text": Vec::from_iter(runs.iter().map(hover_text)),

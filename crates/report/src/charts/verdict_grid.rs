@@ -15,6 +15,8 @@ use crate::verdict_grid::{
 const MAX_CELLS: usize = 600;
 const MARGINS_HEIGHT_PX: usize = 90;
 const CELL_HEIGHT_PX: usize = 52;
+/// A grid up to this height can still be read when it is squeezed into the chart of an answer.
+pub const MAX_GRID_HEIGHT_PX: usize = MARGINS_HEIGHT_PX + 9 * CELL_HEIGHT_PX;
 
 struct Cell {
     verdict: Judgement,
@@ -51,7 +53,10 @@ fn heat_map<T>(
     title: &str,
     cell_of: impl Fn(&T) -> Cell,
 ) -> Option<Chart> {
-    if grid.lines.is_empty() || grid.lines.len() * grid.columns.len() > MAX_CELLS {
+    if grid.lines.len() < 2
+        || grid.columns.len() < 2
+        || grid.lines.len() * grid.columns.len() > MAX_CELLS
+    {
         return None;
     }
     let mut colour_indexes = Vec::new();

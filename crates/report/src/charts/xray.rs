@@ -5,10 +5,11 @@ use iogauge_core::units::show_bytes;
 use serde_json::{Value, json};
 
 use super::plotly::{
-    Chart, GREY, PALETTE, escape_label, horizontal_line, line_trace, merge, round_for_chart,
-    thin_out, vertical_line, with_legend_entry, with_title,
+    Chart, DASHES, GREY, PALETTE, escape_label, horizontal_line, line_trace, merge,
+    round_for_chart, thin_out, vertical_line, with_dash, with_legend_entry, with_title,
 };
 use crate::formatting::Quantity;
+use crate::pages::xray::finding_name;
 
 const MAX_POINTS_PER_LINE: usize = 600;
 /// A line with fewer points than this shows each of them.
@@ -22,8 +23,9 @@ pub fn evidence_chart(finding: &XrayFinding) -> Option<Chart> {
     // Lines of one point each are better shown as bars.
     let is_bar_chart = curve.lines.iter().all(|line| line.points.len() == 1);
     let mut traces = Vec::new();
-    for (line, colour) in curve.lines.iter().zip(PALETTE.into_iter().cycle()) {
-        let mut trace = curve_trace(curve, line, colour);
+    let styles = PALETTE.into_iter().cycle().zip(DASHES.into_iter().cycle());
+    for (line, (colour, dash)) in curve.lines.iter().zip(styles) {
+        let mut trace = with_dash(curve_trace(curve, line, colour), dash);
         if is_bar_chart {
             let bar = json!({ "type": "bar", "x": [escape_label(&line.name)], "marker": { "color": colour } });
             trace = merge(trace, bar);
@@ -42,8 +44,8 @@ pub fn evidence_chart(finding: &XrayFinding) -> Option<Chart> {
         "showlegend": !is_bar_chart,
     });
     let title = match finding.value {
-        Some(_) => finding.id.clone(),
-        None => format!("{}: not found", finding.id),
+        Some(_) => finding_name(finding),
+        None => format!("{}: not found", finding_name(finding)),
     };
     Some(Chart::new(&title, &format!("{}.", curve.title), traces, layout))
 }

@@ -6,11 +6,34 @@ use iogauge_core::text::counted;
 use iogauge_core::units::{grouped, show_ns, show_number};
 use iogauge_core::workload::Slo;
 
+use super::capacity_answer;
 use super::capacity_fit::{interval_text, ranking_sentence, verdict_sentences, write_ranking};
 use super::few_samples::FewSamplesFootnote;
 use super::latency_changes::latency_sentence;
+use crate::charts::capacity::latency_by_load;
 use crate::formatting::optional_text;
-use crate::page::{Page, Tone};
+use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Page, Section, Tone};
+
+pub fn page(outcome: &Outcome, capacity: &Capacity, detail: DetailLevel) -> Page {
+    let Some(run) = outcome.decisive_runs().next() else {
+        return Page::new(detail, Answer::new(Tone::Warning, "Nothing was measured"));
+    };
+    let mut page = Page::new(detail, capacity_answer::answer(outcome, capacity, run));
+    capacity_answer::write_figures(&mut page, outcome, capacity, run);
+    page.set_chart((capacity.curve.len() > 1).then(|| latency_by_load(outcome, capacity)));
+    page.next_step(capacity_answer::next_step(capacity, run));
+    if let Some(sentence) = latency_sentence(&capacity.latency_changes) {
+        page.note(&sentence);
+    }
+    write_curve(page.evidence(FIGURES_TITLE), outcome, capacity);
+    page
+}
+
+/// The capacity in users. A workload that never had more than one user is about IOPS instead.
+pub fn counted_users(outcome: &Outcome, capacity: &Capacity, run: &Run) -> Option<u64> {
+    let mut all_streams = outcome.runs.iter().flat_map(|run| run.test.streams());
+    capacity.users.filter(|_| run.test.is_application() || all_streams.any(|it| it.users() > 1))
+}
 
 pub fn conclusion(outcome: &Outcome, capacity: &Capacity) -> String {
     let Some(run) = outcome.decisive_runs().next() else {
@@ -69,13 +92,9 @@ fn storage_answer(outcome: &Outcome, capacity: &Capacity, run: &Run) -> String {
         return format!("No load met {objectives}: even at {lowest_iops} IOPS, {problem}.");
     };
 
-    // A workload that never had more than one user is about IOPS, and not about users.
-    let mut all_streams = outcome.runs.iter().flat_map(|run| run.test.streams());
-    let load = match capacity.users {
-        Some(users) if all_streams.any(|stream| stream.users() > 1) => {
-            format!("{} ({} IOPS)", counted(users, "user"), show_number(iops))
-        }
-        _ => format!("{} IOPS", show_number(iops)),
+    let load = match counted_users(outcome, capacity, run) {
+        Some(users) => format!("{} ({} IOPS)", counted(users, "user"), show_number(iops)),
+        None => format!("{} IOPS", show_number(iops)),
     };
     let operations = match run.test.streams() {
         [stream] => format!(" of {}", stream.describe_operations()),
@@ -125,10 +144,10 @@ fn application_answer(capacity: &Capacity, run: &Run, operation_noun: &str) -> S
     )
 }
 
-pub fn write_curve(page: &mut Page, outcome: &Outcome, capacity: &Capacity) {
+fn write_curve(section: &mut Section, outcome: &Outcome, capacity: &Capacity) {
     if let Some(best) = capacity.candidates.first() {
-        write_ranking(page, &capacity.candidates);
-        page.paragraph(Tone::Dim, &format!("The loads that were tried on {}:", best.path));
+        write_ranking(section, &capacity.candidates);
+        section.paragraph(Tone::Dim, &format!("The loads that were tried on {}:", best.path));
     }
     let mut footnote = FewSamplesFootnote::default();
     let mut rows = Vec::new();
@@ -149,9 +168,9 @@ pub fn write_curve(page: &mut Page, outcome: &Outcome, capacity: &Capacity) {
     } else {
         ["Offered", "IOPS", "Mean", "p99", ""]
     };
-    page.table(&header, &rows, 0);
-    footnote.write(page);
-    page.blank_line();
+    section.table(&header, &rows, 0);
+    footnote.write(section);
+    section.blank_line();
 }
 
 fn remarks(capacity: &Capacity, point: &CapacityPoint) -> String {

@@ -7,7 +7,7 @@ use iogauge_core::text::counted;
 use iogauge_core::units::{grouped, show_number};
 
 use crate::formatting::optional_text;
-use crate::page::Page;
+use crate::page::Section;
 
 /// It is `None` if the workload stated no load. `run` is the run that gave the answer.
 pub fn verdict_sentences(capacity: &Capacity, run: &Run) -> Option<String> {
@@ -37,7 +37,7 @@ pub fn verdict_sentences(capacity: &Capacity, run: &Run) -> Option<String> {
     Some(format!("Undecided: it carried {carried}. {doubt}"))
 }
 
-fn describe_load(load: StatedLoad, run: &Run) -> String {
+pub fn describe_load(load: StatedLoad, run: &Run) -> String {
     let on_average = if run.test.has_profile() { " on average" } else { "" };
     match load.users {
         Some(users) => counted(users, "user"),
@@ -47,7 +47,7 @@ fn describe_load(load: StatedLoad, run: &Run) -> String {
 
 /// A load factor as `63%` or `2.3`, whichever suits `answer_factor`. It is rounded down, so that a
 /// load that does not fit never shows as 100%.
-fn show_factor(factor: f64, answer_factor: f64) -> String {
+pub fn show_factor(factor: f64, answer_factor: f64) -> String {
     // Keeps a value such as 0.29 from being rounded down because of a floating-point error.
     const SLACK: f64 = 1e-9;
     let rounded_down =
@@ -76,17 +76,23 @@ fn own_interval(capacity: &Capacity) -> Option<CapacityInterval> {
     capacity.users_ci95.or(capacity.iops_ci95)
 }
 
-/// It is `None` unless several targets were searched and one of them carries some load.
-pub fn ranking_sentence(candidates: &[Candidate]) -> Option<String> {
-    let [best, second, ..] = candidates else { return None };
+/// The first of the other candidates that was not shown to be worse than the best.
+pub fn rival_of_best(candidates: &[Candidate]) -> Option<&Candidate> {
+    let (best, others) = candidates.split_first()?;
     best.capacity.iops?;
     let (best_low, _) = own_interval(&best.capacity)?;
     let overlaps = |other: &&Candidate| {
         own_interval(&other.capacity).is_some_and(|(_, high)| high.is_none_or(|h| h >= best_low))
     };
+    others.iter().find(overlaps)
+}
+
+/// It is `None` unless several targets were searched and one of them carries some load.
+pub fn ranking_sentence(candidates: &[Candidate]) -> Option<String> {
+    let [best, second, ..] = candidates else { return None };
+    best.capacity.iops.and(own_interval(&best.capacity))?;
     let count = counted(candidates.len() as u64, "candidate");
-    let rival = candidates[1..].iter().find(overlaps);
-    Some(match rival {
+    Some(match rival_of_best(candidates) {
         Some(rival) => format!(
             "Of {count}, {} came first, but was not shown to be better than {}.",
             best.path, rival.path
@@ -95,7 +101,7 @@ pub fn ranking_sentence(candidates: &[Candidate]) -> Option<String> {
     })
 }
 
-pub fn write_ranking(page: &mut Page, candidates: &[Candidate]) {
+pub fn write_ranking(section: &mut Section, candidates: &[Candidate]) {
     let counts_users = candidates.iter().any(|candidate| candidate.capacity.users_ci95.is_some());
     let has_stated_load = candidates.iter().any(|candidate| candidate.capacity.verdict.is_some());
     let mut header = vec!["Candidate", if counts_users { "Users" } else { "IOPS" }, "95% interval"];
@@ -121,8 +127,8 @@ pub fn write_ranking(page: &mut Page, candidates: &[Candidate]) {
         row.extend(error.clone());
         rows.push(row);
     }
-    page.table(&header, &rows, 1);
-    page.blank_line();
+    section.table(&header, &rows, 1);
+    section.blank_line();
 }
 
 #[cfg(test)]

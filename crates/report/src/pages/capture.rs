@@ -7,55 +7,107 @@ use iogauge_study::capture::{Capture, Fidelity, FidelityUnit, FidelityVerdict, F
 
 use super::load::write_load;
 use crate::formatting::{optional_text, signed_pct};
-use crate::page::{Page, Tone};
+use crate::names::operation_name;
+use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Section, Tone};
 
 const MAX_SHOWN_FILES: usize = 10;
 /// The busiest 100 ms is mentioned if it is this many times as busy as the busiest second.
 const NOTABLE_BURST_RATIO: f64 = 1.5;
 
-pub fn write(page: &mut Page, capture: &Capture) {
-    page.conclusion(Tone::Plain, &conclusion(&capture.observed));
-    if let Some(fidelity) = &capture.fidelity_conclusion {
-        let tone = match fidelity.verdict {
-            FidelityVerdict::Matches => Tone::Good,
-            FidelityVerdict::Undecided => Tone::Warning,
-            FidelityVerdict::Differs => Tone::Bad,
-        };
-        page.conclusion(tone, &fidelity.message);
-    }
+/// `capture` has no `--verbose`, so its page folds nothing.
+pub fn page(capture: &Capture) -> Page {
     let caveats: Vec<String> = capture.tests.iter().flat_map(capture_caveats).collect();
+    let mut page = Page::new(DetailLevel::Brief, answer(capture));
+    if !caveats.is_empty() {
+        page.answer.add_doubt(Tone::Warning, "that may not be the application's real demand");
+    }
+    if capture.wall_s.is_some() && capture.exit_code != Some(0) {
+        page.answer.add_doubt(Tone::Warning, "the command did not succeed");
+    }
+    page.add_figures(figures(&capture.observed));
+    write_evidence(page.evidence(FIGURES_TITLE), capture);
+    page.next_step(
+        "To learn whether other storage carries this load, give the workload file to \
+         `iogauge capacity` with `-w` and an `--slo`.",
+    );
+    if let Some(fidelity) = &capture.fidelity_conclusion {
+        match fidelity.verdict {
+            FidelityVerdict::Matches => page.note(&fidelity.message),
+            FidelityVerdict::Undecided | FidelityVerdict::Differs => {
+                page.warning(&fidelity.message)
+            }
+        }
+    }
     for caveat in &caveats {
         page.warning(caveat);
     }
-    if !caveats.is_empty() {
-        page.blank_line();
+    page.notes(capture.notes.iter().filter(|note| !caveats.contains(note)));
+    page
+}
+
+fn answer(capture: &Capture) -> Answer {
+    let observed = &capture.observed;
+    let claim = match (observed.total_iops, observed.read_pct) {
+        (Some(iops), Some(pct)) => {
+            format!("The load was {} IOPS, {pct:.0}% reads", show_number(iops))
+        }
+        (Some(iops), None) => format!("The load was {} IOPS", show_number(iops)),
+        (None, _) => "The load was captured without its rate".to_owned(),
+    };
+    match capture.fidelity_conclusion.as_ref().map(|fidelity| fidelity.verdict) {
+        None => Answer::new(Tone::Plain, &claim),
+        Some(FidelityVerdict::Matches) => {
+            Answer::new(Tone::Good, "The copy matches the original load")
+        }
+        Some(FidelityVerdict::Differs) => {
+            Answer::new(Tone::Bad, "The copy differs from the original load")
+        }
+        Some(FidelityVerdict::Undecided) => {
+            Answer::new(Tone::Warning, "Whether the copy matches the original load is undecided")
+        }
     }
+}
+
+fn figures(observed: &Observed) -> Vec<Figure> {
+    let figure = |label, value: Option<f64>, show: fn(f64) -> String| {
+        value.map(|value| Figure::new(label, &show(value)))
+    };
+    let figures = [
+        figure("Mean IOPS", observed.total_iops, show_number),
+        figure("Peak IOPS", observed.peak_iops, show_number),
+        figure("Reads", observed.read_pct, |pct| format!("{pct:.0}%")),
+        figure("Mean size", observed.bytes_per_op, show_mean_size),
+    ];
+    figures.into_iter().flatten().collect()
+}
+
+fn write_evidence(section: &mut Section, capture: &Capture) {
     if !capture.files.is_empty() {
         let rows: Vec<Vec<String>> =
             capture.files.iter().take(MAX_SHOWN_FILES).flat_map(file_rows).collect();
-        page.table(&["", "Operations", "Bytes", "Time", ""], &rows, 1);
-        page.blank_line();
+        section.table(&["", "Operations", "Bytes", "Time", ""], &rows, 1);
+        section.blank_line();
     }
     if !capture.fidelity.is_empty() {
         let rows: Vec<Vec<String>> = capture.fidelity.iter().map(fidelity_row).collect();
-        page.table(&["", "Original", "Copy", "Error", ""], &rows, 1);
-        page.blank_line();
+        section.table(&["", "Original", "Copy", "Error", ""], &rows, 1);
+        section.blank_line();
     }
-    page.fact("Source", &capture.source);
+    section.fact("Seen", &describe_observed(&capture.observed));
+    section.fact("Source", &capture.source);
     if let Some(wall_s) = capture.wall_s {
         let ending = match capture.exit_code {
             Some(code) => format!("exited with {code}"),
             None => "was killed".to_owned(),
         };
-        page.fact("Command", &format!("ran for {} and {ending}", show_seconds(wall_s)));
+        section.fact("Command", &format!("ran for {} and {ending}", show_seconds(wall_s)));
     }
     for test in &capture.tests {
-        write_load(page, test, "");
+        write_load(section, test, "");
     }
-    page.notes(capture.notes.iter().filter(|note| !caveats.contains(note)));
 }
 
-fn conclusion(observed: &Observed) -> String {
+fn describe_observed(observed: &Observed) -> String {
     let describe_size = |operations: &str, mean_bytes: Option<f64>| {
         mean_bytes.map(|bytes| format!("{operations} of {} on average", show_mean_size(bytes)))
     };
@@ -103,7 +155,7 @@ fn show_mean_size(mean_bytes: f64) -> String {
 fn file_rows(file: &FileUse) -> impl Iterator<Item = Vec<String>> {
     file.kinds.iter().map(|(kind_name, totals)| {
         vec![
-            (*kind_name).to_owned(),
+            operation_name(kind_name),
             grouped(totals.ops),
             show_bytes(totals.bytes),
             optional_text(totals.time_ns, |ns| show_ns(ns as f64)),

@@ -1,64 +1,86 @@
-//! The objectives and the checks of a result. Each is shown once, with its worst verdict.
+//! The checks of a result. Each is shown once, with its worst verdict.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
-use iogauge_core::judge::{CheckId, Run};
-use iogauge_core::schema::v1::result::{Check, Objective, Verdict};
+use iogauge_core::judge::{CheckId, Run, Study, capture_caveats};
+use iogauge_core::schema::v1::result::{Check, Verdict};
 use iogauge_core::text::counted;
-use iogauge_core::workload::Slo;
 
-use crate::formatting::{FEW_SAMPLES_MARK, optional_text};
-use crate::page::{DetailLevel, Page, Tone};
+use super::events;
+use crate::names::run_title;
+use crate::page::{Answer, FIGURES_TITLE, Page, Tone};
 
-pub fn write(page: &mut Page, runs: &[&Run]) {
-    if runs.iter().all(|run| run.checks.is_empty() && run.objectives.is_empty()) {
-        return;
-    }
-    page.section("Checks");
-    write_objectives(page, runs);
-    write_checks(page, runs);
+/// The advice of this many checks becomes a next step.
+const MAX_ADVISING_CHECKS: usize = 2;
+/// What these checks find is bad news about the storage or the load, and no doubt about the figures.
+const PROBLEM_CHECKS: [CheckId; 8] = [
+    CheckId::Integrity,
+    CheckId::MediaErrors,
+    CheckId::RateHeld,
+    CheckId::Stalls,
+    CheckId::Executions,
+    CheckId::Transactions,
+    CheckId::Consistency,
+    CheckId::Stragglers,
+];
+/// What these checks look for makes no figure too good, so an unknown verdict undoes no answer.
+const HARMLESS_IF_UNKNOWN: [CheckId; 11] = [
+    CheckId::LinkRate,
+    CheckId::OtherLoad,
+    CheckId::DriveTemperature,
+    CheckId::EbsLimits,
+    CheckId::DepthHeld,
+    CheckId::GeneratorHeadroom,
+    CheckId::Numa,
+    CheckId::Bottleneck,
+    CheckId::ServerStatistics,
+    CheckId::Stragglers,
+    CheckId::VmLimit,
+];
+
+fn is_among(check: &Check, ids: &[CheckId]) -> bool {
+    ids.iter().any(|id| check.is(*id))
 }
 
-/// The measured value of an objective, with its unit.
-pub fn objective_value_text(objective: &Objective) -> String {
-    let (Some(value), Ok(slo)) = (objective.value, Slo::parse(&objective.slo)) else {
-        return "not measured".to_owned();
-    };
-    let mark = if objective.few_samples { FEW_SAMPLES_MARK } else { "" };
-    let doubt = if objective.peaks_left_out {
-        ", but the run left out peaks of the load"
-    } else if objective.undecided {
-        ", but not every operation could be timed in full"
-    } else {
-        ""
-    };
-    let limit = optional_text(objective.limit_ns, |ns| format!(" against {}", slo.show(ns)));
-    format!("{mark}{}{limit}{doubt}", slo.show(value))
-}
-
-fn write_objectives(page: &mut Page, runs: &[&Run]) {
-    let mut objectives: Vec<(&Run, &Objective)> = Vec::new();
-    for run in runs {
-        objectives.extend(run.objectives.iter().map(|objective| (*run, objective)));
+/// Adds to the answer whatever may undo it. The answer shows the gravest of those.
+pub fn qualify_answer(answer: &mut Answer, runs: &[&Run], study: &Study) {
+    let is_quick =
+        matches!(study, Study::Quick) && runs.iter().all(|run| run.objectives.is_empty());
+    let mut checks = worst_checks(runs);
+    // Of equal verdicts, one that may make the figures too good matters most.
+    checks.sort_by_key(|it| (Reverse(it.check.status), is_among(it.check, &HARMLESS_IF_UNKNOWN)));
+    if let Some(stalls) = events::stall_clause(runs) {
+        answer.add_problem(Tone::Warning, &stalls);
     }
-    // Missed objectives come first and undecided ones next, so the worst run of a test is shown.
-    objectives.sort_by_key(|(_, objective)| (objective.met, objective.undecided));
-
-    let mut shown = BTreeSet::new();
-    for (run, objective) in objectives {
-        if !shown.insert((run.title(), &objective.slo)) {
-            continue;
-        }
-        let which_run =
-            if runs.len() > 1 { format!(" in a run of {}", run.title()) } else { String::new() };
-        let text = format!("{}: {}{which_run}", objective.slo, objective_value_text(objective));
-        if objective.met {
-            page.item(Tone::Good, "met", &text);
-        } else if objective.undecided {
-            page.item(Tone::Warning, "undecided", &text);
+    if runs.iter().any(|run| !capture_caveats(&run.test).is_empty()) {
+        answer.add_doubt(Tone::Warning, "the capture may not show the application's real demand");
+    }
+    if runs.iter().any(|run| !run.suspensions.is_empty()) {
+        answer.add_doubt(Tone::Warning, "iogauge itself was paused for part of the time");
+    }
+    for WorstCheck { run, check, run_count } in checks {
+        let tone = match check.status {
+            Verdict::Fail => Tone::Bad,
+            // The verdicts of `quick` allow for whatever makes its figures too low, and for doubt.
+            Verdict::Warn if is_quick && is_among(check, &HARMLESS_IF_UNKNOWN) => continue,
+            Verdict::Unknown if is_quick => continue,
+            // An answer that is in doubt already stays short, and the warnings say the rest.
+            Verdict::Warn if answer.tone() == Tone::Warning => continue,
+            Verdict::Warn => Tone::Warning,
+            Verdict::Unknown if matches!(answer.tone(), Tone::Warning | Tone::Bad) => continue,
+            Verdict::Unknown if !is_among(check, &HARMLESS_IF_UNKNOWN) => Tone::Plain,
+            Verdict::Unknown | Verdict::Pass => continue,
+        };
+        // The summary of a check may hold the figures of one run, or a list of hosts.
+        let clause = match runs.len() as u64 {
+            1 if run.hosts.is_empty() => check.clause(),
+            total if total == run_count => check.general_clause(),
+            total => format!("in {run_count} of {total} runs {}", check.general_clause()),
+        };
+        if is_among(check, &PROBLEM_CHECKS) {
+            answer.add_problem(tone, &clause);
         } else {
-            page.item(Tone::Bad, "MISSED", &text);
+            answer.add_doubt(tone, &clause);
         }
     }
 }
@@ -92,24 +114,57 @@ pub fn worst_checks<'a>(runs: &[&'a Run]) -> Vec<WorstCheck<'a>> {
     worst_checks
 }
 
-fn write_checks(page: &mut Page, runs: &[&Run]) {
-    let mut passed_ids = Vec::new();
-    for worst in worst_checks(runs) {
+pub fn write(page: &mut Page, runs: &[&Run], study: &Study) {
+    let checks = worst_checks(runs);
+    for worst in &checks {
         let check = worst.check;
-        // Whoever asked for data to be verified wants to know how much of it was.
-        let is_only_named = check.status == Verdict::Pass
-            && page.detail == DetailLevel::Brief
-            && !check.is(CheckId::Integrity);
-        if is_only_named {
-            passed_ids.push(check.id.as_str());
-            continue;
-        }
         let which_runs = if runs.len() > 1 { worst.describe_runs() } else { String::new() };
         let text = format!("{}{which_runs}: {}", check.id, check.message);
-        page.item(check.status.into(), verdict_label(check.status), &text);
+        let label = verdict_label(check.status);
+        if check.status != Verdict::Pass {
+            page.alert(check.status.into(), label, &text);
+        } else if is_among(check, &[CheckId::Integrity, CheckId::RecoveryPoint]) {
+            // Whoever asked for data to be verified wants to know how much of it was.
+            page.evidence(FIGURES_TITLE).item(Tone::Good, label, &text);
+        } else {
+            page.folded("The checks that passed").item(Tone::Good, label, &text);
+        }
     }
-    if !passed_ids.is_empty() {
-        page.item(Tone::Good, verdict_label(Verdict::Pass), &passed_ids.join(", "));
+    let mut caveats: Vec<String> = runs.iter().flat_map(|run| capture_caveats(&run.test)).collect();
+    caveats.sort_unstable();
+    caveats.dedup();
+    for caveat in caveats {
+        if !checks.iter().any(|worst| worst.check.message.contains(&caveat)) {
+            page.warning(&caveat);
+        }
+    }
+    write_advice(page, &checks, study);
+}
+
+/// The advice names keys, which the fixed tests of `quick` and `xray` and other tools do not have.
+fn write_advice(page: &mut Page, checks: &[WorstCheck<'_>], study: &Study) {
+    let needs_advice = |check: &&Check| match (check.status, study) {
+        (Verdict::Pass, _) | (_, Study::Imported { .. }) => false,
+        (Verdict::Fail, _) => true,
+        (Verdict::Warn, _) => !matches!(study, Study::Quick | Study::Xray(_)),
+        (Verdict::Unknown, _) => matches!(study, Study::Runs) && check.is(CheckId::Steady),
+    };
+    let advising = checks.iter().map(|worst| worst.check).filter(needs_advice);
+    let advising: Vec<&Check> = advising.take(MAX_ADVISING_CHECKS).collect();
+    for check in advising.iter().rev() {
+        match check.advice() {
+            _ if check.status == Verdict::Unknown => page.urgent_step(
+                "To see whether this speed lasts, run for longer, as with `--duration 2m`.",
+            ),
+            Some(advice) => page.urgent_step(&advice),
+            None => {}
+        }
+    }
+    if advising
+        .iter()
+        .any(|check| check.status == Verdict::Fail && !is_among(check, &PROBLEM_CHECKS))
+    {
+        page.keep_only_urgent_steps();
     }
 }
 
@@ -118,9 +173,9 @@ impl WorstCheck<'_> {
         if self.check.status == Verdict::Pass {
             format!(", in {}; for example", counted(self.run_count, "run"))
         } else if self.run_count == 1 {
-            format!(", in {}", self.run.title())
+            format!(", in {}", run_title(self.run))
         } else {
-            format!(", in {} and {}", self.run.title(), counted(self.run_count - 1, "more run"))
+            format!(", in {} and {}", run_title(self.run), counted(self.run_count - 1, "more run"))
         }
     }
 }

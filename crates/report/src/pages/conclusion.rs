@@ -1,17 +1,17 @@
-//! The first paragraph of a result: the answer, and how far it can be trusted.
-
-use std::collections::BTreeSet;
+//! The full conclusion of a result: the answer, and all that limits how far it can be trusted.
 
 use iogauge_core::judge::{CheckId, Outcome, Run, Study, capture_caveats};
-use iogauge_core::schema::v1::result::{JournalState, Objective, Status, Verdict};
+use iogauge_core::schema::v1::result::{JournalState, Status, Verdict};
 use iogauge_core::stats::mean;
 use iogauge_core::text::{counted, listed};
 use iogauge_core::units::{show_ns, show_number};
 
 use super::checks::{WorstCheck, worst_checks};
 use super::figures::{RepeatedIops, group_by_test};
+use super::objectives::ObjectivesVerdict;
 use super::{capacity, events, quick, sweep, xray};
 use crate::formatting::optional_text;
+use crate::names::run_title;
 use crate::summary::run_summary;
 
 /// The conclusion stays short. The rest of the page has all the tables and all the checks.
@@ -38,7 +38,7 @@ pub fn conclusion(outcome: &Outcome) -> String {
     if let Study::Capacity(capacity) = &outcome.study {
         sentences.push(capacity::conclusion(outcome, capacity));
     } else {
-        sentences.extend(objectives_sentence(&measured_runs));
+        sentences.extend(ObjectivesVerdict::of(&measured_runs).map(|verdict| verdict.sentence()));
         sentences.extend(answer_sentences(outcome, &measured_runs));
         if let [run] = measured_runs[..]
             && let Some(resource) = run.bottleneck
@@ -81,7 +81,7 @@ fn status_sentence(outcome: &Outcome) -> Option<String> {
             format!("The test was interrupted, so this result is partial{cause}.")
         }
         Status::Failed if outcome.error.is_none() && !outcome.tables.is_empty() => {
-            "Some combinations failed; the reasons are below the table.".to_owned()
+            "Some combinations failed; the warnings give the reasons.".to_owned()
         }
         Status::Failed => format!("The test failed{cause}."),
     };
@@ -111,64 +111,6 @@ fn unmeasured_sentence(outcome: &Outcome) -> Option<String> {
     }
 }
 
-fn objectives_sentence(runs: &[&Run]) -> Option<String> {
-    let distinct_slos = |is_included: fn(&Objective) -> bool| -> Vec<&str> {
-        let objectives = runs.iter().flat_map(|run| &run.objectives);
-        let slos: BTreeSet<&str> = objectives
-            .filter(|objective| is_included(objective))
-            .map(|objective| objective.slo.as_str())
-            .collect();
-        slos.into_iter().collect()
-    };
-    let all = distinct_slos(|_| true);
-    let missed = distinct_slos(|objective| {
-        !objective.met && !objective.undecided && objective.value.is_some()
-    });
-    let unmeasured = distinct_slos(|objective| objective.value.is_none());
-    let undecided = distinct_slos(|objective| objective.undecided);
-
-    let sentence = if all.is_empty() {
-        return None;
-    } else if !missed.is_empty() {
-        format!("The storage missed {}.", noun_and_names("objective", &missed))
-    } else if !unmeasured.is_empty() {
-        format!(
-            "The run has no completed operation that {} applies to, so it counts as missed.",
-            listed(&unmeasured)
-        )
-    } else if !distinct_slos(|objective| objective.peaks_left_out).is_empty() {
-        format!(
-            "Whether the storage meets {} is undecided, because the run was too short for the \
-             peaks of the load.",
-            listed(&undecided)
-        )
-    } else if !undecided.is_empty() {
-        format!(
-            "Whether the storage meets {} is undecided, because not every operation could be \
-             timed in full: {}.",
-            listed(&undecided),
-            cause_of_untimed_operations(runs)
-        )
-    } else if all.len() == 1 {
-        format!("The storage met {}.", noun_and_names("objective", &all))
-    } else if all.len() == 2 {
-        "The storage met both objectives.".to_owned()
-    } else {
-        format!("The storage met all {} objectives.", all.len())
-    };
-    Some(sentence)
-}
-
-fn cause_of_untimed_operations(runs: &[&Run]) -> &'static str {
-    let is_undecided = |run: &&&Run| run.objectives.iter().any(|objective| objective.undecided);
-    match runs.iter().find(is_undecided) {
-        Some(run) if run.status == Status::Failed => "the run failed",
-        Some(run) if !run.suspensions.is_empty() => "iogauge was paused during the run",
-        Some(run) if run.status == Status::Interrupted => "the run was cut short",
-        _ => "some failed, were still waiting at the end, or were left to a long final flush",
-    }
-}
-
 /// For example, `the check steady` or `the checks steady and stalls`.
 fn noun_and_names(noun: &str, names: &[&str]) -> String {
     let plural = if names.len() > 1 { "s" } else { "" };
@@ -183,7 +125,8 @@ fn answer_sentences(outcome: &Outcome, measured_runs: &[&Run]) -> Vec<String> {
         }
         Study::Quick => {
             vec![
-                quick::conclusion(measured_runs).unwrap_or_else(|| figures_sentence(&outcome.runs)),
+                quick::conclusion(outcome, measured_runs)
+                    .unwrap_or_else(|| figures_sentence(&outcome.runs)),
             ]
         }
         _ => vec![figures_sentence(&outcome.runs)],
@@ -287,7 +230,7 @@ impl<'a> CheckSentences<'a> {
             if is_true_of_all_runs {
                 sentences.push(sentence);
             } else {
-                sentences.push(format!("In {}: {sentence}", run.title()));
+                sentences.push(format!("In {}: {sentence}", run_title(run)));
             }
         }
         sentences.truncate(MAX_EXPLAINED_CHECKS);

@@ -7,17 +7,103 @@ use iogauge_core::text::listed;
 use iogauge_core::units::{grouped, show_bytes, show_number, show_seconds, show_throughput};
 use iogauge_study::cost::{Need, Offer, Quote, TestCost};
 
+use crate::charts::cost::prices;
 use crate::formatting::optional_text;
-use crate::page::{Page, Tone};
+use crate::names::first_names;
+use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Section, Tone};
 
 const UNVERIFIED_MARK: &str = "*";
+const NOT_MEASURED: &str =
+    "These figures are calculated from the vendors' rules and list prices, and were not measured.";
 const HALF_A_CENT_USD: f64 = 0.005;
 
-pub fn write(page: &mut Page, quote: &Quote) {
-    page.set_title("Cloud disks", &format!("From a price list compiled on {}", quote.prices_date));
-    let tone = if quote.caveats.is_empty() { Tone::Plain } else { Tone::Warning };
-    page.conclusion(tone, &conclusion(quote));
+pub fn page(quote: &Quote, detail: DetailLevel) -> Page {
+    let is_certain = |offer: &&Offer| offer.meets_objectives != Some(Fit::Undecided);
+    let has_certain_offer = quote.options.iter().any(|offer| is_certain(&offer));
+    let mut eligible = quote.options.iter().filter(|offer| is_certain(offer) == has_certain_offer);
+    let cheapest = eligible.clone().find(|offer| offer.usd_per_month.is_some());
+    let cheapest_single = eligible.find(|offer| offer.usd_per_month.is_some() && offer.count == 1);
 
+    let mut page = Page::new(detail, answer(quote, cheapest));
+    page.set_title("Cloud disks", &format!("From a price list compiled on {}", quote.prices_date));
+    page.set_full_conclusion(&conclusion(quote));
+    let price_figure = |label: &str, offer: &Offer| {
+        Figure::new(label, &price_text(offer)).with_remark(&offer_name(offer))
+    };
+    page.add_figures(cheapest.map(|offer| price_figure("Cheapest, a month", offer)));
+    if cheapest.is_some_and(|offer| offer.count > 1) {
+        page.add_figures(
+            cheapest_single.map(|it| price_figure("Cheapest single disk, a month", it)),
+        );
+    }
+    page.add_figures(need_figures(&quote.need));
+    page.set_chart(prices(&quote.options, cheapest, &describe_need(&quote.need)));
+    write_offers(page.evidence(FIGURES_TITLE), quote);
+    page.next_step(
+        "Confirm the price with the vendor, and test the disk with `iogauge capacity` before you \
+         rely on it.",
+    );
+    if let Some(offer) =
+        quote.options.first().filter(|offer| has_certain_offer && !is_certain(offer))
+    {
+        let offer = describe_offer(offer);
+        page.next_step(&format!("Only a test can show whether {offer} is fast enough."));
+    }
+    for caveat in &quote.caveats {
+        page.warning(caveat);
+    }
+    page.note(&format!("{NOT_MEASURED} The list was compiled on {}.", quote.prices_date));
+    if let Some(offer) = cheapest {
+        page.note(&price_age_sentence(offer));
+        for note in &offer.notes {
+            page.note(&format!("{}: {note}", offer.disk));
+        }
+    }
+    page.notes(&quote.notes);
+
+    let section = page.folded("Notes on each disk");
+    write_transaction_charges(section, &quote.options);
+    write_offer_notes(section, &quote.options);
+    for reason in &quote.unmet {
+        page.folded("The disks that cannot meet the need").fact("Unmet", reason);
+    }
+    page
+}
+
+fn answer(quote: &Quote, cheapest: Option<&Offer>) -> Answer {
+    let Some(offer) = cheapest else {
+        return Answer::new(Tone::Warning, "No disk that meets the need has a known price");
+    };
+    let claim = format!("By list prices, the cheapest is {}", describe_offer(offer));
+    let mut answer = Answer::new(Tone::Plain, &claim);
+    if !quote.caveats.is_empty() {
+        answer.add_doubt(Tone::Warning, "the real need may be higher");
+    }
+    if offer.meets_objectives == Some(Fit::Undecided) {
+        let objectives = first_names(&quote.objectives, 2);
+        answer.add_doubt(Tone::Warning, &format!("no disk is certain to meet {objectives}"));
+    }
+    if has_unverified_price(offer) {
+        answer.add_doubt(Tone::Plain, "that price is unverified");
+    }
+    answer
+}
+
+fn need_figures(need: &Need) -> Vec<Figure> {
+    let mut figures = vec![Figure::new("Size needed", &show_bytes(need.size_bytes))];
+    if need.iops > 0.0 {
+        let label =
+            if need.mean_iops.is_some() { "IOPS needed at the peak" } else { "IOPS needed" };
+        let mut remark = show_throughput(need.bytes_per_s);
+        if need.headroom_pct > 0.0 {
+            remark += &format!(", with {}% headroom included", need.headroom_pct);
+        }
+        figures.push(Figure::new(label, &show_number(need.iops)).with_remark(&remark));
+    }
+    figures
+}
+
+fn write_offers(section: &mut Section, quote: &Quote) {
     let mut header =
         vec!["", "Disks", "Limited by", "Per month", "Size of each", "IOPS", "Throughput", "Burst"];
     if quote.need.mean_iops.is_some() {
@@ -27,21 +113,12 @@ pub fn write(page: &mut Page, quote: &Quote) {
         header.push("Meets");
     }
     let rows: Vec<Vec<String>> = quote.options.iter().map(offer_row).collect();
-    page.table(&header, &rows, 3);
+    section.table(&header, &rows, 3);
     if quote.options.iter().any(has_unverified_price) {
         let footnote = format!(
             "{UNVERIFIED_MARK} Unverified: the price or the rules were not read from the vendor."
         );
-        page.paragraph(Tone::Dim, &footnote);
-    }
-
-    page.section("Notes");
-    write_transaction_charges(page, &quote.options);
-    write_offer_notes(page, &quote.options);
-    page.notes(&quote.notes);
-    page.fact("Note", &format!("The price list was compiled on {}.", quote.prices_date));
-    for reason in &quote.unmet {
-        page.fact("Unmet", reason);
+        section.paragraph(Tone::Dim, &footnote);
     }
 }
 
@@ -68,15 +145,15 @@ fn conclusion(quote: &Quote) -> String {
         }
     }
     sentences.extend(quote.caveats.iter().cloned());
-    sentences.push(
-        "These figures are calculated from the vendors' rules and list prices, and were not measured."
-            .to_owned(),
-    );
+    sentences.push(NOT_MEASURED.to_owned());
     if let Some(offer) = recommended.first().filter(|offer| offer.usd_per_month.is_some()) {
-        let age = price_age(offer.price_date.as_deref());
-        sentences.push(format!("The price of {} is {age}.", offer.disk));
+        sentences.push(price_age_sentence(offer));
     }
     sentences.join(" ")
+}
+
+fn price_age_sentence(offer: &Offer) -> String {
+    format!("The price of {} is {}.", offer.disk, price_age(offer.price_date.as_deref()))
 }
 
 fn price_age(date: Option<&str>) -> String {
@@ -84,7 +161,11 @@ fn price_age(date: Option<&str>) -> String {
 }
 
 fn describe_offer(offer: &Offer) -> String {
-    format!("{} {} at {} a month", offer.provider, disks_text(offer), price_text(offer))
+    format!("{} at {} a month", offer_name(offer), price_text(offer))
+}
+
+pub fn offer_name(offer: &Offer) -> String {
+    format!("{} {}", offer.provider, disks_text(offer))
 }
 
 fn describe_need(need: &Need) -> String {
@@ -145,7 +226,7 @@ fn disks_text(offer: &Offer) -> String {
     if offer.count > 1 { format!("{} × {}", offer.count, offer.disk) } else { offer.disk.clone() }
 }
 
-fn price_text(offer: &Offer) -> String {
+pub fn price_text(offer: &Offer) -> String {
     match (offer.usd_per_month_low, offer.usd_per_month) {
         (_, None) => "unknown".to_owned(),
         (None, Some(usd)) => dollars(usd),
@@ -158,7 +239,7 @@ fn dollars(usd: f64) -> String {
     format!("${}.{:02}", grouped(cents / 100), cents % 100)
 }
 
-fn write_transaction_charges(page: &mut Page, offers: &[Offer]) {
+fn write_transaction_charges(section: &mut Section, offers: &[Offer]) {
     let mut charges = Vec::new();
     for offer in offers {
         if let Some(usd) = offer.transactions_usd_per_month {
@@ -166,7 +247,7 @@ fn write_transaction_charges(page: &mut Page, offers: &[Offer]) {
         }
     }
     if !charges.is_empty() {
-        page.fact(
+        section.fact(
             "Note",
             &format!("The prices include charges for transactions: {}.", listed(&charges)),
         );
@@ -174,13 +255,13 @@ fn write_transaction_charges(page: &mut Page, offers: &[Offer]) {
 }
 
 /// Shows each note once, after the names of all the disks that it applies to.
-fn write_offer_notes(page: &mut Page, offers: &[Offer]) {
+fn write_offer_notes(section: &mut Section, offers: &[Offer]) {
     let mut shown_notes = BTreeSet::new();
     for note in offers.iter().flat_map(|offer| &offer.notes) {
         if shown_notes.insert(note) {
             let offers_with_note = offers.iter().filter(|offer| offer.notes.contains(note));
             let disks: BTreeSet<&String> = offers_with_note.map(|offer| &offer.disk).collect();
-            page.fact("Note", &format!("{}: {note}", listed(&Vec::from_iter(disks))));
+            section.fact("Note", &format!("{}: {note}", listed(&Vec::from_iter(disks))));
         }
     }
 }
@@ -204,7 +285,7 @@ pub fn write_test_cost(page: &mut Page, cost: &TestCost) {
         cost.disk,
         price_age(cost.price_date.as_deref())
     );
-    page.fact("Cost", &text);
+    page.evidence(FIGURES_TITLE).fact("Cost", &text);
     for warning in &cost.warnings {
         page.warning(warning);
     }

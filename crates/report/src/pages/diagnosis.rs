@@ -1,63 +1,119 @@
-//! The page of `diagnose`: the answer, the causes, the next step, and then the evidence.
+//! The page of `diagnose`: whether it is the storage, the causes, and the evidence.
 
 use iogauge_core::schema::v1::OpKind;
 use iogauge_core::units::{
     grouped, show_bytes, show_ns, show_number, show_seconds, show_throughput,
 };
-use iogauge_study::diagnose::{ApplicationTime, Diagnosis, DiagnosisVerdict, TraceFigures};
+use iogauge_study::diagnose::{
+    ApplicationTime, Basis, Diagnosis, DiagnosisVerdict, SlowPeriod, TraceFigures,
+};
 
+use crate::charts;
 use crate::formatting::optional_text;
-use crate::page::{Page, Tone};
+use crate::names::short_name;
+use crate::page::{Answer, DetailLevel, Figure, Page, Section, Tone};
 
-pub fn write(page: &mut Page, diagnosis: &Diagnosis) {
+pub fn page(diagnosis: &Diagnosis, detail: DetailLevel) -> Page {
     let origin = [
         diagnosis.hostname.clone(),
         diagnosis.started.as_ref().map(|time| format!("from {}", time.replace('T', " "))),
         diagnosis.duration_s.map(|duration_s| format!("for {}", show_seconds(duration_s))),
     ];
-    page.set_title("Diagnosis", &origin.into_iter().flatten().collect::<Vec<_>>().join(", "));
     let (tone, cause_label) = match diagnosis.verdict {
         DiagnosisVerdict::Storage => (Tone::Bad, "Cause"),
         DiagnosisVerdict::NotStorage => (Tone::Good, "Seen"),
         DiagnosisVerdict::Unknown => (Tone::Warning, "Suspect"),
     };
-    page.conclusion(tone, &diagnosis.summary);
+    let mut page = Page::new(detail, Answer::from_sentence(tone, &diagnosis.summary));
+    if diagnosis.verdict == DiagnosisVerdict::NotStorage && diagnosis.basis == Basis::Log {
+        page.answer.add_doubt(Tone::Plain, "a log cannot show a short stall");
+    }
+    page.set_title("Diagnosis", &origin.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    page.add_figures(figures(diagnosis));
+    page.set_chart(charts::diagnosis::chart(diagnosis));
+    page.next_step(&diagnosis.next_step);
     for cause in &diagnosis.causes {
-        page.item(Tone::Plain, cause_label, &cause.message);
-    }
-    page.item(Tone::Bold, "Next", &diagnosis.next_step);
-
-    write_periods(page, diagnosis);
-    write_storage(page, diagnosis);
-    if let Some(application) = &diagnosis.application {
-        write_application(page, application);
-    }
-    write_processes(page, diagnosis);
-    if let Some(trace) = &diagnosis.trace {
-        write_trace(page, trace);
-    }
-    let machine = describe_machine(diagnosis);
-    if !machine.is_empty() || !diagnosis.notes.is_empty() {
-        page.section("Notes");
-    }
-    if !machine.is_empty() {
-        page.fact("Machine", &machine);
+        match diagnosis.verdict {
+            DiagnosisVerdict::NotStorage => page.note(&cause.message),
+            _ => page.alert(tone, cause_label, &cause.message),
+        }
     }
     page.notes(&diagnosis.notes);
+
+    write_periods(&mut page, diagnosis);
+    write_storage(&mut page, diagnosis);
+    if let Some(application) = &diagnosis.application {
+        write_application(&mut page, application);
+    }
+    write_processes(&mut page, diagnosis);
+    if let Some(trace) = &diagnosis.trace {
+        write_trace(&mut page, trace);
+    }
+    let machine = describe_machine(diagnosis);
+    if !machine.is_empty() {
+        page.folded("The machine").fact("Machine", &machine);
+    }
+    page
 }
 
-/// Adds a section with a table, unless there are no rows.
+/// What the application's threads can be doing, with the mean number of threads that were.
+pub fn thread_states(application: &ApplicationTime) -> [(&'static str, f64); 6] {
+    [
+        ("Running", application.running_threads),
+        ("Waiting for a CPU", application.cpu_waiting_threads),
+        ("Waiting for a file", application.storage_waiting_threads),
+        ("Waiting for async I/O", application.async_waiting_threads),
+        ("Blocked", application.blocked_threads),
+        ("Asleep", application.sleeping_threads),
+    ]
+}
+
+/// For example, `2026-03-04 02:20:00 to 02:40:00`.
+pub fn period_text(period: &SlowPeriod) -> String {
+    let day = period.start.split_inclusive('T').next().unwrap_or_default();
+    let end = period.end.strip_prefix(day).unwrap_or(&period.end);
+    format!("{} to {end}", period.start).replace('T', " ")
+}
+
+/// Those of the slowest period of a log, or else of the storage that had the most in flight.
+fn figures(diagnosis: &Diagnosis) -> Vec<Figure> {
+    let by = |a: Option<f64>, b: Option<f64>| a.unwrap_or(0.0).total_cmp(&b.unwrap_or(0.0));
+    let period = diagnosis.periods.iter().max_by(|a, b| by(a.mean_latency_ns, b.mean_latency_ns));
+    let storage =
+        diagnosis.storage.iter().max_by(|a, b| by(a.depth, b.depth).then(by(a.iops, b.iops)));
+    let (place, latency_ns, iops, depth) = match (period, storage) {
+        (Some(it), _) => {
+            (format!("{} at its slowest", it.device), it.mean_latency_ns, it.iops, it.depth)
+        }
+        (None, Some(it)) => (it.device.clone(), it.mean_latency_ns, it.iops, it.depth),
+        (None, None) => (String::new(), None, None, None),
+    };
+    let place = short_name(&place);
+    let figure = |label, text: Option<String>| Some(Figure::new(label, &text?).with_remark(&place));
+    let waiting = diagnosis.application.as_ref().map(|application| {
+        let threads = format!("{:.2}", application.storage_waiting_threads);
+        let remark = format!("of {}, on average", short_name(&application.process));
+        Figure::new("Threads waiting for a file", &threads).with_remark(&remark)
+    });
+    let figures = [
+        waiting,
+        figure("Mean latency", latency_ns.map(show_ns)),
+        figure("IOPS", iops.map(show_number)),
+        figure("Requests in flight", depth.map(show_number)),
+    ];
+    figures.into_iter().flatten().collect()
+}
+
+/// Without rows there is no table, and the page leaves the empty section out.
 fn write_table(
-    page: &mut Page,
-    heading: &'static str,
+    section: &mut Section,
     header: &[&str],
     text_column_count: usize,
     rows: impl Iterator<Item = Vec<String>>,
 ) {
     let rows: Vec<Vec<String>> = rows.collect();
     if !rows.is_empty() {
-        page.section(heading);
-        page.table(header, &rows, text_column_count);
+        section.table(header, &rows, text_column_count);
     }
 }
 
@@ -74,7 +130,7 @@ fn write_periods(page: &mut Page, diagnosis: &Diagnosis) {
         ]
     });
     let header = ["Slow from", "Until", "Disk", "Cause", "Latency", "IOPS", "In flight"];
-    write_table(page, "Slow periods", &header, 4, rows);
+    write_table(page.evidence("Slow periods"), &header, 4, rows);
 }
 
 fn write_storage(page: &mut Page, diagnosis: &Diagnosis) {
@@ -98,23 +154,15 @@ fn write_storage(page: &mut Page, diagnosis: &Diagnosis) {
     });
     let header =
         ["Storage", "IOPS", "Throughput", "Latency", "Read", "Write", "Flush", "In flight"];
-    write_table(page, "Storage", &header, 1, rows);
+    write_table(page.evidence("The counters"), &header, 1, rows);
 }
 
 fn write_application(page: &mut Page, application: &ApplicationTime) {
-    let counts = [
-        application.running_threads,
-        application.cpu_waiting_threads,
-        application.storage_waiting_threads,
-        application.async_waiting_threads,
-        application.blocked_threads,
-        application.sleeping_threads,
-    ];
     let mut row = vec![format!("{} (pid {})", application.process, application.pid)];
-    row.extend(counts.map(show_number));
+    row.extend(thread_states(application).map(|(_, threads)| show_number(threads)));
     let header =
         ["Mean threads of", "Running", "CPU wait", "File wait", "Async I/O", "Blocked", "Asleep"];
-    write_table(page, "Application", &header, 1, [row].into_iter());
+    write_table(page.folded("The application's threads"), &header, 1, [row].into_iter());
 }
 
 fn write_processes(page: &mut Page, diagnosis: &Diagnosis) {
@@ -126,7 +174,7 @@ fn write_processes(page: &mut Page, diagnosis: &Diagnosis) {
             show_throughput(process.write_bytes_per_s),
         ]
     });
-    write_table(page, "Programs", &["Program", "Reads", "Writes"], 1, rows);
+    write_table(page.evidence("Who did the I/O"), &["Program", "Reads", "Writes"], 1, rows);
 }
 
 fn write_trace(page: &mut Page, trace: &TraceFigures) {
@@ -139,7 +187,7 @@ fn write_trace(page: &mut Page, trace: &TraceFigures) {
         row
     });
     let header = ["Seen by", "Operation", "Traced", "p50", "p90", "p99", "Max"];
-    write_table(page, "Latency", &header, 2, rows);
+    write_table(page.evidence("Traced latency"), &header, 2, rows);
 
     let rows = trace.files.iter().map(|file| {
         let mut row = vec![file.process.clone(), end_of_path(&file.path)];
@@ -148,7 +196,7 @@ fn write_trace(page: &mut Page, trace: &TraceFigures) {
         row
     });
     let header = ["Program", "File", "Reads", "Writes", "Flushes", "Data", "Waited"];
-    write_table(page, "Files", &header, 2, rows);
+    write_table(page.folded("The files"), &header, 2, rows);
 
     let rows = trace.slowest.iter().map(|slow| {
         let mut row = vec![op_name(slow.op), slow.process.clone().unwrap_or_default()];
@@ -158,7 +206,7 @@ fn write_trace(page: &mut Page, trace: &TraceFigures) {
         row
     });
     let header = ["Slowest", "Program", "Latency", "Throttle", "Queue", "Device", "Other"];
-    write_table(page, "Slowest operations", &header, 2, rows);
+    write_table(page.folded("The slowest operations"), &header, 2, rows);
 }
 
 /// A long path would make the whole table too wide to read.

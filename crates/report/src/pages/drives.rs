@@ -6,11 +6,11 @@ use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::result::{Drive, EbsLimits};
 use iogauge_core::units::{show_bytes, show_seconds};
 
-use crate::page::Page;
+use crate::page::Section;
 
 const MAX_SHOWN_DRIVES: usize = 12;
 
-pub fn write(page: &mut Page, runs: &[Run]) {
+pub fn write(section: &mut Section, runs: &[Run]) {
     let mut reports_by_drive: BTreeMap<String, Vec<&Drive>> = BTreeMap::new();
     for run in runs {
         for drive in &run.drives {
@@ -26,7 +26,7 @@ pub fn write(page: &mut Page, runs: &[Run]) {
     for (name, reports) in reports_by_drive.iter().take(MAX_SHOWN_DRIVES) {
         let facts: Vec<String> = describe(reports).into_iter().flatten().collect();
         if !facts.is_empty() {
-            page.fact("Drive", &format!("{name}: {}", facts.join(", ")));
+            section.fact("Drive", &format!("{name}: {}", facts.join(", ")));
         }
     }
 }

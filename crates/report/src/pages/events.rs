@@ -2,36 +2,49 @@
 
 use iogauge_core::judge::{Outcome, Run};
 use iogauge_core::schema::v1::result::{ClusterGroup, GroupState, OutsideEvent, Stall};
-use iogauge_core::text::{counted, listed};
+use iogauge_core::text::counted;
 use iogauge_core::units::{grouped, show_seconds};
 
 use crate::formatting::{optional_text, shortened, utc_time, utc_time_as};
-use crate::page::{DetailLevel, Page, Tone};
+use crate::names::{capitalised, first_names, run_title};
+use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Section, Tone};
 
 const MAX_BRIEF_ROWS: usize = 20;
 const MAX_ROWS: usize = 2000;
 const MAX_BRIEF_EVENT_CHARS: usize = 100;
 const MAX_EVENT_CHARS: usize = 400;
-/// With more groups than this that are not online, the conclusion gives only their number.
-const MAX_NAMED_GROUPS: usize = 5;
+/// The answer names this many of the groups that are not online.
+const MAX_NAMED_GROUPS: usize = 2;
 const NO_VALUE: &str = "-";
 
-pub fn stall_sentence(runs: &[&Run]) -> Option<String> {
+/// For example, `I/O paused once, for 800 ms`.
+pub fn stall_clause(runs: &[&Run]) -> Option<String> {
     let stalls: Vec<&Stall> = runs.iter().flat_map(|run| &run.stalls).collect();
     let longest = show_seconds(stalls.iter().map(|stall| stall.duration_s).reduce(f64::max)?);
     let subject = paused_work(runs.iter().find(|run| !run.stalls.is_empty())?);
     if stalls.len() == 1 {
-        Some(format!("{subject} paused once, for {longest}."))
+        Some(format!("{subject} paused once, for {longest}"))
     } else {
         let times = counted(stalls.len() as u64, "time");
-        Some(format!("{subject} paused {times}, for up to {longest}."))
+        Some(format!("{subject} paused {times}, for up to {longest}"))
     }
+}
+
+pub fn pause_figure(runs: &[&Run]) -> Option<Figure> {
+    let pauses_s = runs.iter().flat_map(|run| &run.stalls).map(|stall| stall.duration_s);
+    let count = counted(pauses_s.clone().count() as u64, "pause");
+    let figure = Figure::new("Longest pause", &show_seconds(pauses_s.reduce(f64::max)?));
+    Some(figure.with_remark(&format!("{count} in all")).with_tone(Tone::Warning))
+}
+
+pub fn stall_sentence(runs: &[&Run]) -> Option<String> {
+    Some(format!("{}.", capitalised(&stall_clause(runs)?)))
 }
 
 /// What stood still during a stall. An application can stall for reasons other than its I/O.
 fn paused_work(run: &Run) -> String {
     match run.test.load.operation_noun() {
-        Some(noun) => format!("The completion of {noun}s"),
+        Some(noun) => format!("the completion of {noun}s"),
         None => "I/O".to_owned(),
     }
 }
@@ -48,11 +61,11 @@ pub fn suspension_sentence(runs: &[&Run]) -> Option<String> {
 }
 
 pub fn write(page: &mut Page, outcome: &Outcome) {
-    write_stalls_and_events(page, outcome);
-    if !outcome.cluster_groups.is_empty() {
-        page.section("Cluster groups");
-        write_cluster_tables(page, outcome);
+    // The log of a watch has its stalls already.
+    if outcome.study.watch().is_none() || !outcome.events.is_empty() {
+        write_stalls_and_events(page, outcome);
     }
+    write_cluster_tables(page.evidence("Cluster groups"), outcome);
 }
 
 /// One stall or event in the table.
@@ -69,8 +82,11 @@ fn precise_time(rfc_3339: &str) -> String {
 
 impl TimelineRow {
     fn of_stall(stall: &Stall, run: &Run, run_title: &str) -> TimelineRow {
-        let mut description =
-            format!("{} paused {} into {run_title}", paused_work(run), show_seconds(stall.start_s));
+        let mut description = format!(
+            "{} paused {} into {run_title}",
+            capitalised(&paused_work(run)),
+            show_seconds(stall.start_s)
+        );
         if stall.errors > 0 {
             description.push_str(&format!(", with {}", counted(stall.errors, "failed attempt")));
         }
@@ -104,7 +120,7 @@ fn write_stalls_and_events(page: &mut Page, outcome: &Outcome) {
     // The stalls are added first, so that events are left out before any stall is.
     let mut rows = Vec::new();
     for run in &outcome.runs {
-        let run_title = if outcome.runs.len() > 1 { run.title() } else { "the run".to_owned() };
+        let run_title = if outcome.runs.len() > 1 { run_title(run) } else { "the run".to_owned() };
         rows.extend(run.stalls.iter().map(|stall| TimelineRow::of_stall(stall, run, &run_title)));
     }
     rows.extend(outcome.events.iter().map(|event| TimelineRow::of_event(event, max_event_chars)));
@@ -117,41 +133,40 @@ fn write_stalls_and_events(page: &mut Page, outcome: &Outcome) {
 
     let cells: Vec<Vec<String>> =
         rows.into_iter().map(|row| vec![row.time, row.pause, row.description]).collect();
-    page.section(if outcome.events.is_empty() { "Stalls" } else { "Stalls and events" });
-    page.table(&["Time (UTC)", "Pause", ""], &cells, 1);
+    let section =
+        page.evidence(if outcome.events.is_empty() { "Stalls" } else { "Stalls and events" });
+    section.table(&["Time (UTC)", "Pause", ""], &cells, 1);
     if left_out_count > 0 {
         let count = grouped(left_out_count as u64);
-        page.paragraph(Tone::Dim, &format!("The JSON and xlsx reports have {count} more."));
+        section.paragraph(Tone::Dim, &format!("The JSON and xlsx reports have {count} more."));
     }
 }
 
 /// The whole page, for event logs that were reported without a test.
-pub fn write_cluster_page(page: &mut Page, outcome: &Outcome) {
+pub fn cluster_page(outcome: &Outcome, detail: DetailLevel) -> Page {
     let groups = &outcome.cluster_groups;
     let problems: Vec<String> = groups
         .iter()
         .filter(|group| group.state != GroupState::Online)
         .map(|group| format!("{} is {}", group.group, group.state.name()))
         .collect();
-    let group_count = counted(groups.len() as u64, "resource group");
+    let (tone, state) = match problems.len() {
+        0 => (Tone::Good, "every resource group is online".to_owned()),
+        1..=MAX_NAMED_GROUPS => (Tone::Bad, first_names(&problems, MAX_NAMED_GROUPS)),
+        count => (Tone::Bad, format!("{count} resource groups are not online")),
+    };
+    let answer = Answer::new(tone, &format!("According to the latest events, {state}"));
+    let mut page = Page::new(detail, answer);
     page.set_title("Cluster groups", "From the clusters' event logs");
-    if problems.is_empty() {
-        let text = format!("According to the latest events, everything is online: {group_count}.");
-        page.conclusion(Tone::Good, &text);
-    } else {
-        let problems = if problems.len() <= MAX_NAMED_GROUPS {
-            listed(&problems)
-        } else {
-            format!("{} are not online", problems.len())
-        };
-        let text = format!("According to the latest events of {group_count}, {problems}.");
-        page.conclusion(Tone::Bad, &text);
-    }
-    write_cluster_tables(page, outcome);
+    page.add_figure(Figure::new("Resource groups", &grouped(groups.len() as u64)));
+    page.add_figure(Figure::new("Not online", &grouped(problems.len() as u64)));
+    write_cluster_tables(page.evidence(FIGURES_TITLE), outcome);
+    page.next_step("To see whether I/O paused at these events, name a result before `--events`.");
     page.notes(&outcome.notes);
+    page
 }
 
-fn write_cluster_tables(page: &mut Page, outcome: &Outcome) {
+fn write_cluster_tables(section: &mut Section, outcome: &Outcome) {
     let mut header = vec![
         "Group",
         "Node",
@@ -175,9 +190,9 @@ fn write_cluster_tables(page: &mut Page, outcome: &Outcome) {
             }
             rows.push(cells);
         }
-        page.paragraph(Tone::Bold, &format!("Cluster {} (times in UTC)", groups[0].cluster));
-        page.table(&header, &rows, header.len());
-        page.blank_line();
+        section.paragraph(Tone::Bold, &format!("Cluster {} (times in UTC)", groups[0].cluster));
+        section.table(&header, &rows, header.len());
+        section.blank_line();
     }
 }
 

@@ -1,7 +1,7 @@
 //! The footnote under a table that explains the mark on unreliable percentiles.
 
 use crate::formatting::{FEW_SAMPLES_MARK, optional_text, percentile_text};
-use crate::page::{Page, Tone};
+use crate::page::{Section, Tone};
 
 /// Writes the percentile cells of one table, and remembers whether any of them was marked.
 #[derive(Debug, Default)]
@@ -17,13 +17,13 @@ impl FewSamplesFootnote {
         optional_text(latency_ns, |latency_ns| percentile_text(latency_ns, has_enough_samples))
     }
 
-    pub fn write(&self, page: &mut Page) {
+    pub fn write(&self, section: &mut Section) {
         if self.is_needed {
             let text = format!(
                 "{FEW_SAMPLES_MARK} Fewer than ten samples lie beyond this percentile, so it is \
                  uncertain."
             );
-            page.paragraph(Tone::Dim, &text);
+            section.paragraph(Tone::Dim, &text);
         }
     }
 }

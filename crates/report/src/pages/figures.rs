@@ -4,16 +4,18 @@ use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::result::{
     Breakdown, Distribution, HostResult, Stats, Status, Verdict,
 };
-use iogauge_core::stats::mean_interval;
-use iogauge_core::units::{show_ns, show_number, show_seconds, show_throughput};
-use iogauge_core::workload::Stream;
+use iogauge_core::stats::{MeanInterval, mean_interval};
+use iogauge_core::units::{show_ns, show_seconds};
+use iogauge_core::workload::{Slo, Stream};
 
 use super::few_samples::FewSamplesFootnote;
-use crate::formatting::{optional_text, plus_minus_pct, rate_interval_text};
-use crate::page::Page;
+use super::run_figures::iops_of;
+use crate::formatting::{Estimate, Quantity, optional_text, plus_minus_pct, rate_interval_text};
+use crate::names::{operation_name, run_title};
+use crate::page::Section;
 
 /// The runs of each test, in the order in which the tests first ran. No group is empty.
-pub fn group_by_test(runs: &[Run]) -> Vec<Vec<&Run>> {
+pub fn group_by_test<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Vec<Vec<&'a Run>> {
     let mut groups: Vec<Vec<&Run>> = Vec::new();
     for run in runs {
         let is_same_test = |other: &Run| other.name == run.name && other.labels == run.labels;
@@ -23,6 +25,16 @@ pub fn group_by_test(runs: &[Run]) -> Vec<Vec<&Run>> {
         }
     }
     groups
+}
+
+/// The mean of a figure with its 95% interval. Returns `None` unless at least two runs are complete.
+pub fn interval_over_runs(
+    runs: &[&Run],
+    figure_of: impl Fn(&Run) -> Option<f64>,
+) -> Option<MeanInterval> {
+    let complete_runs = runs.iter().filter(|run| run.status == Status::Complete);
+    let values: Vec<f64> = complete_runs.filter_map(|run| figure_of(run)).collect();
+    mean_interval(&values).filter(|interval| interval.mean > 0.0)
 }
 
 /// The IOPS over the repeated runs of one test.
@@ -36,15 +48,13 @@ pub struct RepeatedIops {
 impl RepeatedIops {
     /// Returns `None` unless at least two runs are complete.
     pub fn of(runs: &[&Run]) -> Option<RepeatedIops> {
-        let complete_runs = runs.iter().filter(|run| run.status == Status::Complete);
-        let iops: Vec<f64> = complete_runs.filter_map(|run| run.ops.total.iops).collect();
-        let interval = mean_interval(&iops).filter(|interval| interval.mean > 0.0)?;
+        let interval = interval_over_runs(runs, |run| run.ops.total.iops)?;
         let half_width_pct = 100.0 * interval.half_width / interval.mean;
         Some(RepeatedIops { mean_iops: interval.mean, half_width_pct })
     }
 }
 
-pub fn write(page: &mut Page, runs: &[Run]) {
+pub fn write(section: &mut Section, runs: &[Run]) {
     let mut table = FiguresTable { is_detailed: runs.len() == 1, ..FiguresTable::default() };
     for test_runs in group_by_test(runs) {
         for run in &test_runs {
@@ -52,14 +62,20 @@ pub fn write(page: &mut Page, runs: &[Run]) {
         }
         if let Some(repeated) = RepeatedIops::of(&test_runs) {
             table.rows.push(vec![
-                format!("  mean of {} runs", test_runs.len()),
-                show_number(repeated.mean_iops),
+                format!("  Mean of {} runs", test_runs.len()),
+                Estimate::new(
+                    Quantity::Iops,
+                    repeated.mean_iops,
+                    Some(repeated.half_width_pct / 100.0),
+                )
+                .text(),
                 plus_minus_pct(repeated.half_width_pct),
             ]);
         }
     }
-    page.table(&table.header(runs), &table.rows, 1);
-    table.footnote.write(page);
+    section.table(&table.header(runs), &table.rows, 1);
+    table.footnote.write(section);
+    section.blank_line();
 }
 
 #[derive(Debug, Default)]
@@ -68,6 +84,11 @@ struct FiguresTable {
     is_detailed: bool,
     rows: Vec<Vec<String>>,
     footnote: FewSamplesFootnote,
+    /// How uncertain the figures of the run that is being added are. Its parts get no more digits.
+    rate_uncertainty: Option<f64>,
+    mean_uncertainty: Option<f64>,
+    /// The limits of that run's objectives, across which no figure may be rounded.
+    limits: Vec<f64>,
 }
 
 impl FiguresTable {
@@ -85,14 +106,21 @@ impl FiguresTable {
     }
 
     fn add_run(&mut self, run: &Run) {
-        let name = if self.is_detailed { "total" } else { &run.name };
+        let name = match Vec::from_iter(run.ops.kinds())[..] {
+            _ if !self.is_detailed => run_title(run),
+            [(only_kind, _)] if run.ops.total.is_used() => operation_name(only_kind),
+            _ => "Total".to_owned(),
+        };
+        self.rate_uncertainty = iops_of(run).and_then(|rate| rate.uncertainty);
+        self.mean_uncertainty = Estimate::mean_latency_of(run).and_then(|mean| mean.uncertainty);
+        self.limits = run.test.slo.iter().map(Slo::limit).collect();
         let main_stats = run.ops.main_stats();
         let interval = rate_interval_text(run.ops.total.iops, run.iops_ci95);
-        let total_row = self.row(name, &run.ops.total, interval, &main_stats.latency_ns);
+        let total_row = self.row(&name, &run.ops.total, interval, &main_stats.latency_ns);
         self.rows.push(total_row);
         // A paced operation's latency includes its wait to be started, and its service time does not.
         if self.is_detailed && run.test.streams().iter().any(Stream::is_paced) {
-            self.add_row("  service time", &Stats::default(), &main_stats.service_ns);
+            self.add_row("  Service time", &Stats::default(), &main_stats.service_ns);
         }
 
         if run.streams.len() > 1 {
@@ -129,7 +157,11 @@ impl FiguresTable {
             return;
         }
         for (kind_name, stats) in ops.kinds() {
-            self.add_row(&format!("{indent}{kind_name}"), stats, &stats.latency_ns);
+            self.add_row(
+                &format!("{indent}{}", operation_name(kind_name)),
+                stats,
+                &stats.latency_ns,
+            );
         }
     }
 
@@ -166,12 +198,16 @@ impl FiguresTable {
         latency: &Distribution,
     ) -> Vec<String> {
         let bytes_per_s = if rates.bytes > 0 { rates.bytes_per_s } else { None };
+        let cell = |quantity, value: Option<f64>, uncertainty| {
+            let estimate = value.map(|value| Estimate::new(quantity, value, uncertainty));
+            optional_text(estimate, |estimate| estimate.text_beside(&self.limits))
+        };
         let mut row = vec![
             name.to_owned(),
-            optional_text(rates.iops, show_number),
+            cell(Quantity::Iops, rates.iops, self.rate_uncertainty),
             iops_interval,
-            optional_text(bytes_per_s, show_throughput),
-            optional_text(latency.mean, show_ns),
+            cell(Quantity::Throughput, bytes_per_s, self.rate_uncertainty),
+            cell(Quantity::Latency, latency.mean, self.mean_uncertainty),
         ];
         let mut percentile_cell = |pct: f64, latency_ns: Option<u64>| {
             self.footnote.percentile_cell(latency_ns.map(|ns| ns as f64), latency.supports(pct))

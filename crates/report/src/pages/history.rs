@@ -5,12 +5,15 @@ use std::collections::BTreeSet;
 use iogauge_core::schema::v1::history::{History, HistoryEntry, HistoryStatus, RunSummary};
 use iogauge_core::schema::v1::result::Verdict;
 use iogauge_core::stats::supports_percentile;
-use iogauge_core::text::counted;
+use iogauge_core::text::{counted, shell_word};
 use iogauge_core::units::{show_ns, show_number, show_throughput};
 
 use super::few_samples::FewSamplesFootnote;
-use crate::formatting::{optional_text, signed_pct, utc_time};
-use crate::page::{Page, Tone};
+use crate::charts::plotly::MIN_LINE_POINTS;
+use crate::charts::trend;
+use crate::formatting::{optional_text, signed_pct, utc_time, utc_time_as};
+use crate::names::{first_names, spoken_name};
+use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Section, Tone};
 
 /// A sparkline shows only the latest runs, so that it fits on one line.
 const MAX_SPARKLINE_RUNS: usize = 70;
@@ -38,65 +41,186 @@ pub fn trend_runs(history: &History) -> Vec<SavedRun<'_>> {
     runs
 }
 
-pub fn write(page: &mut Page, history: &History) {
+pub fn page(history: &History, detail: DetailLevel) -> Page {
+    let mut page = if history.results.is_empty() {
+        Page::new(detail, Answer::new(Tone::Plain, "No saved result matches"))
+    } else if history.test.is_some() {
+        trend_page(history, detail)
+    } else {
+        list_page(&history.results, detail)
+    };
     match &history.test {
-        Some(test_name) => page.set_title(&format!("Trend of {test_name}"), ""),
+        Some(test_name) => page.set_title(&format!("Trend of {}", spoken_name(test_name)), ""),
         None => page.set_title("Saved results", ""),
     }
-    if history.results.is_empty() {
-        page.conclusion(Tone::Plain, "No saved result matches.");
-    } else if history.test.is_some() {
-        write_trend(page, &trend_runs(history));
-        page.charts();
-    } else {
-        let header = ["Id", "Started (UTC)", "Label", "Host", "Tests", ""];
-        let rows: Vec<Vec<String>> = history.results.iter().map(result_row).collect();
-        page.table(&header, &rows, header.len());
+    page
+}
+
+fn list_page(results: &[HistoryEntry], detail: DetailLevel) -> Page {
+    let count_with = |problem: Problem| {
+        results.iter().filter(|it| Problem::all_of(it.status, &it.runs).contains(&problem)).count()
+    };
+    let listed = counted(results.len() as u64, "result");
+    let worst = Problem::BY_WEIGHT.into_iter().find(|problem| count_with(*problem) > 0);
+    let answer = match worst {
+        Some(problem) => {
+            let claim =
+                format!("Of the {listed} listed, {} {}", count_with(problem), problem.words());
+            Answer::new(problem.tone(), &claim)
+        }
+        None => Answer::new(Tone::Plain, &format!("No problem was found in the {listed} listed")),
+    };
+    let mut page = Page::new(detail, answer);
+    let header = ["Id", "Started (UTC)", "Label", "Host", "Tests", ""];
+    let rows: Vec<Vec<String>> = results.iter().map(result_row).collect();
+    page.evidence(FIGURES_TITLE).table(&header, &rows, header.len());
+    page.next_step("To open a result, give its id or its label to `iogauge report`.");
+    if let Some(run) = results.iter().find_map(|result| result.runs.first()) {
+        let name = shell_word(&run.name);
+        page.next_step(&format!("For the trend of a test, use `iogauge history --test {name}`."));
+    }
+    page
+}
+
+/// What is wrong with a saved result or a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Problem {
+    Failed,
+    MissedObjective,
+    FailedCheck,
+    UndecidedObjective,
+    Unfinished,
+    Warning,
+}
+
+impl Problem {
+    const BY_WEIGHT: [Problem; 6] = [
+        Self::Failed,
+        Self::MissedObjective,
+        Self::FailedCheck,
+        Self::UndecidedObjective,
+        Self::Unfinished,
+        Self::Warning,
+    ];
+
+    fn all_of(status: HistoryStatus, runs: &[RunSummary]) -> Vec<Problem> {
+        let worst_check = runs.iter().filter_map(|run| run.worst_check).max();
+        let is_present = |problem: &Problem| match problem {
+            Self::Failed => status == HistoryStatus::Failed,
+            Self::MissedObjective => runs.iter().any(|run| !run.missed_objectives.is_empty()),
+            Self::FailedCheck => worst_check == Some(Verdict::Fail),
+            Self::UndecidedObjective => runs.iter().any(|run| !run.undecided_objectives.is_empty()),
+            Self::Unfinished => {
+                matches!(status, HistoryStatus::Interrupted | HistoryStatus::Running)
+            }
+            Self::Warning => worst_check == Some(Verdict::Warn),
+        };
+        Self::BY_WEIGHT.into_iter().filter(is_present).collect()
+    }
+
+    fn words(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::MissedObjective => "missed an objective",
+            Self::FailedCheck => "failed a check",
+            Self::UndecidedObjective => "left an objective undecided",
+            Self::Unfinished => "did not reach the end",
+            Self::Warning => "had a warning",
+        }
+    }
+
+    fn tone(self) -> Tone {
+        match self {
+            Self::Failed | Self::MissedObjective | Self::FailedCheck => Tone::Bad,
+            Self::UndecidedObjective | Self::Unfinished | Self::Warning => Tone::Warning,
+        }
     }
 }
 
 fn result_row(result: &HistoryEntry) -> Vec<String> {
     let test_names: BTreeSet<&str> = result.runs.iter().map(|run| run.name.as_str()).collect();
     let tests = match Vec::from_iter(test_names)[..] {
-        [name] if result.runs.len() == 1 => name.to_owned(),
-        [name] => format!("{name}, {} runs", result.runs.len()),
+        [name] if result.runs.len() == 1 => spoken_name(name),
+        [name] => format!("{}, {} runs", spoken_name(name), result.runs.len()),
         ref names => counted(names.len() as u64, "test"),
     };
-    let worst_check = result.runs.iter().filter_map(|run| run.worst_check).max();
     vec![
         result.id.clone(),
         utc_time(&result.started_at),
         result.label.clone().unwrap_or_default(),
         result.hostname.clone().unwrap_or_default(),
         tests,
-        problem_text(result.status, worst_check).to_owned(),
+        problem_text(result.status, &result.runs),
     ]
 }
 
-fn problem_text(status: HistoryStatus, worst_check: Option<Verdict>) -> &'static str {
-    if status != HistoryStatus::Complete {
-        return status.name();
-    }
-    match worst_check {
-        Some(Verdict::Fail) => "a check failed",
-        Some(Verdict::Warn) => "a check warned",
-        _ => "",
-    }
+fn problem_text(status: HistoryStatus, runs: &[RunSummary]) -> String {
+    let slos = |slos_of: fn(&RunSummary) -> &Vec<String>| {
+        first_names(&Vec::from_iter(BTreeSet::from_iter(runs.iter().flat_map(slos_of))), 2)
+    };
+    let describe = |problem| match problem {
+        Problem::Failed | Problem::Unfinished => status.name().to_owned(),
+        Problem::MissedObjective => format!("missed {}", slos(|run| &run.missed_objectives)),
+        Problem::UndecidedObjective => {
+            format!("undecided on {}", slos(|run| &run.undecided_objectives))
+        }
+        Problem::FailedCheck => "a check failed".to_owned(),
+        Problem::Warning => "a check warned".to_owned(),
+    };
+    Vec::from_iter(Problem::all_of(status, runs).into_iter().map(describe)).join(", ")
 }
 
-fn write_trend(page: &mut Page, runs: &[SavedRun<'_>]) {
-    let Some(first) = runs.first() else {
-        page.conclusion(Tone::Plain, "No run of this test is complete.");
-        return;
+fn trend_page(history: &History, detail: DetailLevel) -> Page {
+    let runs = trend_runs(history);
+    let (Some(first), Some(latest)) = (runs.first(), runs.last()) else {
+        return Page::new(detail, Answer::new(Tone::Warning, "No run of this test is complete"));
     };
-    let conclusion = format!(
-        "{} since {} UTC. {}",
-        counted(runs.len() as u64, "run"),
-        utc_time(&first.result.started_at),
-        trend_sentence(runs).unwrap_or_else(|| "There is no trend yet.".to_owned())
-    );
-    page.conclusion(Tone::Plain, &conclusion);
+    let since = utc_time_as(&first.result.started_at, "%Y-%m-%d");
+    let run_count = counted(runs.len() as u64, "run");
+    let claim = match change_text(first.run.iops, latest.run.iops).filter(|_| runs.len() > 1) {
+        Some(change) => format!("Over {run_count} since {since}, IOPS changed by {change}"),
+        None => format!("There is no trend yet, with {run_count} since {since}"),
+    };
+    let mut page = Page::new(detail, Answer::new(Tone::Plain, &claim));
+    let missed_count = runs.iter().filter(|saved| !saved.run.missed_objectives.is_empty()).count();
+    if missed_count > 0 {
+        page.answer.add_problem(Tone::Bad, &format!("{missed_count} missed an objective"));
+    }
+    if runs.iter().any(|saved| saved.run.fingerprint != first.run.fingerprint) {
+        page.answer.add_doubt(Tone::Warning, "the runs did not all have the same load");
+        page.warning("The load, the size or the duration was not the same in all runs.");
+    }
+    if [first, latest].iter().any(|saved| saved.run.worst_check == Some(Verdict::Fail)) {
+        page.answer.add_doubt(Tone::Warning, "a check failed in the first or the latest run");
+    }
+    if runs.len() > 1 {
+        page.answer.add_doubt(Tone::Plain, "that may be noise");
+        page.next_step("Use `iogauge compare` to find out whether a change is more than noise.");
+    }
+    page.add_figures(latest_figures(first.run, latest.run));
+    page.set_chart(trend::charts(history).into_iter().next());
+    write_trend(page.evidence(FIGURES_TITLE), &runs, first.run);
+    page
+}
 
+fn latest_figures(first: &RunSummary, latest: &RunSummary) -> Vec<Figure> {
+    let figure = |label, value_of: fn(&RunSummary) -> Option<f64>, show: fn(f64) -> String| {
+        let change = change_text(value_of(first), value_of(latest));
+        let remark = optional_text(change, |change| format!("{change} since the first run"));
+        Some(Figure::new(label, &show(value_of(latest)?)).with_remark(&remark))
+    };
+    let p99_of = |run: &RunSummary| {
+        run.p99_ns.filter(|_| supports_percentile(run.samples, 99.0)).map(|ns| ns as f64)
+    };
+    let figures = [
+        figure("Latest IOPS", |run| run.iops, show_number),
+        figure("Latest mean latency", |run| run.mean_ns, show_ns),
+        figure("Latest p99 latency", p99_of, show_ns),
+    ];
+    figures.into_iter().flatten().collect()
+}
+
+fn write_trend(section: &mut Section, runs: &[SavedRun<'_>], first: &RunSummary) {
     // Each distinct load gets a number in the table, and is described below it.
     let mut distinct_loads: Vec<&RunSummary> = Vec::new();
     let mut footnote = FewSamplesFootnote::default();
@@ -115,11 +239,11 @@ fn write_trend(page: &mut Page, runs: &[SavedRun<'_>]) {
             result.hostname.clone().unwrap_or_default(),
             (load_index + 1).to_string(),
             optional_text(run.iops, show_number),
-            change_text(first.run.iops, run.iops).unwrap_or_default(),
+            change_text(first.iops, run.iops).unwrap_or_default(),
             optional_text(run.bytes_per_s, show_throughput),
             optional_text(run.mean_ns, show_ns),
             footnote.percentile_cell(run.p99_ns.map(|ns| ns as f64), has_enough_samples),
-            problem_text(run.status, run.worst_check).to_owned(),
+            problem_text(run.status, std::slice::from_ref(run)),
         ]);
     }
     let header = [
@@ -134,28 +258,17 @@ fn write_trend(page: &mut Page, runs: &[SavedRun<'_>]) {
         "p99",
         "",
     ];
-    page.table(&header, &rows, 3);
-    footnote.write(page);
-    page.blank_line();
+    section.table(&header, &rows, 3);
+    footnote.write(section);
+    section.blank_line();
 
-    page.fact("IOPS", &sparkline(runs, |run| run.iops));
-    page.fact("Latency", &sparkline(runs, |run| run.mean_ns));
+    if runs.len() >= MIN_LINE_POINTS {
+        section.fact("IOPS", &sparkline(runs, |run| run.iops));
+        section.fact("Latency", &sparkline(runs, |run| run.mean_ns));
+    }
     for (number, run) in (1..).zip(&distinct_loads) {
-        page.fact(&format!("Load {number}"), &run.load);
+        section.fact(&format!("Load {number}"), &run.load);
     }
-    if distinct_loads.len() > 1 {
-        page.warning("The load, the size or the duration was not the same in all runs.");
-    }
-}
-
-fn trend_sentence(runs: &[SavedRun<'_>]) -> Option<String> {
-    let [first, .., latest] = runs else { return None };
-    Some(format!(
-        "From the first to the latest, IOPS changed by {} and mean latency by {}. Use \
-         `iogauge compare` to find out whether that is more than noise.",
-        change_text(first.run.iops, latest.run.iops)?,
-        change_text(first.run.mean_ns, latest.run.mean_ns)?
-    ))
 }
 
 fn change_text(first_value: Option<f64>, value: Option<f64>) -> Option<String> {

@@ -7,7 +7,7 @@ use iogauge_core::units::{show_bytes, show_ns, show_number};
 use iogauge_core::workload::{Load, Test};
 
 use crate::formatting::optional_text;
-use crate::page::Page;
+use crate::page::Section;
 
 /// What goes before each line about a test. The test is named only if the page has several.
 pub fn test_prefix(test_name: &str, test_count: usize) -> String {
@@ -15,9 +15,9 @@ pub fn test_prefix(test_name: &str, test_count: usize) -> String {
 }
 
 /// One line for an application, or one for each stream.
-pub fn write_load(page: &mut Page, test: &Test, prefix: &str) {
+pub fn write_load(section: &mut Section, test: &Test, prefix: &str) {
     let Load::Streams(streams) = &test.load else {
-        page.fact("Load", &format!("{prefix}{}", test.load.describe()));
+        section.fact("Load", &format!("{prefix}{}", test.load.describe()));
         return;
     };
     for stream in streams {
@@ -26,23 +26,23 @@ pub fn write_load(page: &mut Page, test: &Test, prefix: &str) {
         let size = optional_text(stream.working_set.size_bytes, |bytes| {
             format!(", over {}", show_bytes(bytes))
         });
-        page.fact("Load", &format!("{prefix}{stream_prefix}{}{size}", stream.describe()));
+        section.fact("Load", &format!("{prefix}{stream_prefix}{}{size}", stream.describe()));
     }
 }
 
 /// What the database server did, or what one execution of the command used.
-pub fn write_application_figures(page: &mut Page, run: &Run, prefix: &str) {
+pub fn write_application_figures(section: &mut Section, run: &Run, prefix: &str) {
     match run.measured_load() {
         MeasuredLoad::Database { figures: Some(figures), .. } => {
             let facts = server_facts(figures);
             if !facts.is_empty() {
-                page.fact("Server", &format!("{prefix}{}", listed(&facts)));
+                section.fact("Server", &format!("{prefix}{}", listed(&facts)));
             }
         }
         MeasuredLoad::Command { figures: Some(figures), .. } => {
             let facts = execution_facts(figures);
             if !facts.is_empty() {
-                page.fact("Usage", &format!("{prefix}{} for each execution", listed(&facts)));
+                section.fact("Usage", &format!("{prefix}{} for each execution", listed(&facts)));
             }
         }
         _ => {}

@@ -7,7 +7,7 @@ use iogauge_core::text::{counted, listed};
 use iogauge_core::units::show_bytes;
 
 use crate::formatting::optional_text;
-use crate::page::Page;
+use crate::page::Section;
 
 /// For example, `/mnt/data (directory, ext4 on vda, 20 GiB free)`.
 pub fn describe_target(target: &Target) -> String {
@@ -49,7 +49,7 @@ fn describe_write_cache(target: &Target) -> Option<String> {
 }
 
 /// The file system and the devices below a target, from the top down.
-pub fn write_device_stack(page: &mut Page, target: &Target) {
+pub fn write_device_stack(section: &mut Section, target: &Target) {
     if let Some(file_system) = &target.file_system {
         let clusters = optional_text(file_system.cluster_bytes, |bytes| {
             format!(", clusters of {}", show_bytes(bytes))
@@ -57,17 +57,17 @@ pub fn write_device_stack(page: &mut Page, target: &Target) {
         let options = file_system.mount_options.join(", ");
         let mount =
             format!("{} from {} ({options}){clusters}", file_system.kind, file_system.source);
-        page.fact("Mount", &mount);
+        section.fact("Mount", &mount);
     }
     if let Some(facts) = &target.windows {
-        write_windows_facts(page, facts);
+        write_windows_facts(section, facts);
     }
     for device in &target.devices {
-        write_device(page, device);
+        write_device(section, device);
     }
 }
 
-fn write_windows_facts(page: &mut Page, facts: &WindowsTarget) {
+fn write_windows_facts(section: &mut Section, facts: &WindowsTarget) {
     let on_or_off =
         |name: &str, is_on: bool| format!("{name} {}", if is_on { "on" } else { "off" });
     let mut settings = Vec::new();
@@ -82,11 +82,15 @@ fn write_windows_facts(page: &mut Page, facts: &WindowsTarget) {
     for disk in &facts.disks_without_flushing {
         settings.push(format!("buffer flushing off on {disk}"));
     }
-    write_list(page, "Windows", settings);
-    write_list(page, "Filters", facts.filters.iter().flatten().map(|filter| filter.name.clone()));
+    write_list(section, "Windows", settings);
+    write_list(
+        section,
+        "Filters",
+        facts.filters.iter().flatten().map(|filter| filter.name.clone()),
+    );
 }
 
-fn write_device(page: &mut Page, device: &Device) {
+fn write_device(section: &mut Section, device: &Device) {
     let sector_sizes = device.logical_sector_bytes.zip(device.physical_sector_bytes);
     let facts = [
         Some(format!("{}: {}", device.name, device.layer_name())),
@@ -107,7 +111,7 @@ fn write_device(page: &mut Page, device: &Device) {
         }),
         (!device.paths.is_empty()).then(|| describe_paths(&device.paths)),
     ];
-    write_list(page, "Device", facts.into_iter().flatten());
+    write_list(section, "Device", facts.into_iter().flatten());
 }
 
 fn describe_paths(paths: &[DevicePath]) -> String {
@@ -117,7 +121,7 @@ fn describe_paths(paths: &[DevicePath]) -> String {
     format!("reached through {}", listed(&Vec::from_iter(paths.iter().map(describe))))
 }
 
-pub fn write_machine(page: &mut Page, environment: &Environment) {
+pub fn write_machine(section: &mut Section, environment: &Environment) {
     let is_virtual = environment.virtual_machine == Some(true);
     let hardware = [
         environment.hostname.clone(),
@@ -126,7 +130,7 @@ pub fn write_machine(page: &mut Page, environment: &Environment) {
         environment.memory_bytes.map(|bytes| format!("{} of memory", show_bytes(bytes))),
         is_virtual.then(|| "virtual".to_owned()),
     ];
-    write_list(page, "Machine", hardware.into_iter().flatten());
+    write_list(section, "Machine", hardware.into_iter().flatten());
 
     let version = &environment.tool_version;
     let software = [
@@ -137,16 +141,19 @@ pub fn write_machine(page: &mut Page, environment: &Environment) {
         environment.power_plan.map(|plan| format!("power plan {}", plan.name())),
         (!version.is_empty()).then(|| format!("iogauge {version}")),
     ];
-    write_list(page, "System", software.into_iter().flatten());
+    write_list(section, "System", software.into_iter().flatten());
 
-    let limits = environment.cgroup_limits.iter().map(|(name, limit)| format!("{name} {limit}"));
-    write_list(page, "Limits", limits);
+    let limits = environment
+        .cgroup_limits
+        .iter()
+        .map(|(name, limit)| format!("{name} {}", limit.replace('\n', "; ")));
+    write_list(section, "Limits", limits);
 }
 
 /// Writes facts on one line, separated by commas. Writes nothing if there are none.
-pub fn write_list(page: &mut Page, label: &str, facts: impl IntoIterator<Item = String>) {
+pub fn write_list(section: &mut Section, label: &str, facts: impl IntoIterator<Item = String>) {
     let facts: Vec<String> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
     if !facts.is_empty() {
-        page.fact(label, &facts.join(", "));
+        section.fact(label, &facts.join(", "));
     }
 }

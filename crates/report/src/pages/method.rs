@@ -10,9 +10,11 @@ use iogauge_core::workload::{Test, to_toml};
 
 use super::load::{test_prefix, write_application_figures, write_load};
 use super::machine::{describe_target, write_device_stack, write_list, write_machine};
+use crate::names::test_name;
 use crate::options::ReportOptions;
-use crate::page::{DetailLevel, Page};
+use crate::page::{DetailLevel, FIGURES_TITLE, Page, Section};
 
+pub const METHOD_TITLE: &str = "The method";
 const MAX_SHOWN_TARGETS: usize = 12;
 
 /// One run of each test. In a table, the baseline stands for all the settings of its test.
@@ -38,15 +40,15 @@ fn is_in_baseline(table: &Table, run: &Run) -> bool {
 }
 
 /// Describes the load of each test, unless the table of figures already does so.
-pub fn write_loads(page: &mut Page, outcome: &Outcome) {
+pub fn write_loads(section: &mut Section, outcome: &Outcome) {
     let runs = example_runs(outcome);
     for run in &runs {
         if runs.len() > 1 && name_describes_load(run, &outcome.study) {
             continue;
         }
-        let prefix = test_prefix(&run.name, runs.len());
-        write_load(page, &run.test, &prefix);
-        write_application_figures(page, run, &prefix);
+        let prefix = test_prefix(&test_name(run), runs.len());
+        write_load(section, &run.test, &prefix);
+        write_application_figures(section, run, &prefix);
     }
 }
 
@@ -57,30 +59,30 @@ fn name_describes_load(run: &Run, study: &Study) -> bool {
 }
 
 pub fn write(page: &mut Page, outcome: &Outcome) {
-    write_targets(page, outcome);
-    super::drives::write(page, &outcome.runs);
-    if let Some(method) = describe_method(outcome) {
-        page.fact("Method", &method);
-    }
-    if page.detail == DetailLevel::Document {
-        write_machine(page, &outcome.environment);
-        write_list(page, "Tags", tags(outcome));
-        write_list(page, "Digest", fingerprints(outcome));
-    }
+    page.notes(outcome.notes.iter().chain(outcome.runs.iter().flat_map(|run| &run.notes)));
+    let detail = page.detail;
+    // Even a brief page says which storage was tested.
+    let is_brief = detail == DetailLevel::Brief;
+    let section = if is_brief { page.evidence(FIGURES_TITLE) } else { page.folded(METHOD_TITLE) };
+    write_targets(section, outcome, detail);
+    super::drives::write(section, &outcome.runs);
 
-    let mut shown_notes = BTreeSet::new();
-    for note in outcome.notes.iter().chain(outcome.runs.iter().flat_map(|run| &run.notes)) {
-        if shown_notes.insert(note) {
-            page.fact("Note", note);
-        }
+    let section = page.folded(METHOD_TITLE);
+    if let Some(method) = describe_method(outcome) {
+        section.fact("Method", &method);
+    }
+    if detail == DetailLevel::Document {
+        write_machine(section, &outcome.environment);
+        write_list(section, "Tags", tags(outcome));
+        write_list(section, "Digest", fingerprints(outcome));
     }
     match &outcome.label {
-        Some(label) => page.fact("Result", &format!("{}, labelled {label}", outcome.id)),
-        None => page.fact("Result", &outcome.id),
+        Some(label) => section.fact("Result", &format!("{}, labelled {label}", outcome.id)),
+        None => section.fact("Result", &outcome.id),
     }
 }
 
-fn write_targets(page: &mut Page, outcome: &Outcome) {
+fn write_targets(section: &mut Section, outcome: &Outcome, detail: DetailLevel) {
     let mut shown_descriptions = BTreeSet::new();
     for target in &outcome.environment.targets {
         if shown_descriptions.len() == MAX_SHOWN_TARGETS {
@@ -88,9 +90,9 @@ fn write_targets(page: &mut Page, outcome: &Outcome) {
         }
         let description = describe_target(target);
         if shown_descriptions.insert(description.clone()) {
-            page.fact("Target", &description);
-            if page.detail == DetailLevel::Document {
-                write_device_stack(page, target);
+            section.fact("Target", &description);
+            if detail == DetailLevel::Document {
+                write_device_stack(section, target);
             }
         }
     }
@@ -202,10 +204,10 @@ fn describe_several_runs(runs: &[&Run]) -> Vec<String> {
 }
 
 /// The command line, the workload file, and the same workload for other tools.
-pub fn write_listings(page: &mut Page, outcome: &Outcome, options: ReportOptions) {
+pub fn write_listings(section: &mut Section, outcome: &Outcome, options: ReportOptions) {
     let mut write_listing = |title: &str, text: &str| {
-        page.blank_line();
-        page.listing(title, text);
+        section.blank_line();
+        section.listing(title, text);
     };
     if let [_program, arguments @ ..] = &outcome.environment.command[..] {
         let mut words = vec!["iogauge".to_owned()];

@@ -1,9 +1,10 @@
 //! Lays out each subject as a page.
 
 mod capacity;
+mod capacity_answer;
 mod capacity_fit;
 pub mod capture;
-pub mod checks;
+mod checks;
 pub mod comparison;
 pub mod conclusion;
 pub mod cost;
@@ -11,16 +12,20 @@ pub mod diagnosis;
 mod drives;
 mod events;
 mod few_samples;
-mod figures;
+pub mod figures;
 pub mod history;
 mod latency_changes;
 mod load;
 mod machine;
 pub mod method;
+pub mod objectives;
 mod pivot;
 pub mod plan;
 mod quick;
 pub mod result;
+pub mod run_figures;
 pub mod sweep;
+mod table_answer;
+mod verification;
 mod watch;
-mod xray;
+pub mod xray;

@@ -1,22 +1,71 @@
 //! The pivot table of `report --across`, and the conclusion of any table of tags.
 
 use iogauge_core::schema::v1::result::{Judgement, Table, TableRow};
-use iogauge_core::text::listed;
+use iogauge_core::text::{counted, listed};
 
+use super::comparison::tone_of;
 use super::sweep::{compared_metric, setting, verdict_text};
 use crate::formatting::{Quantity, change_interval_text, optional_text, signed_pct};
-use crate::page::{Page, Tone};
+use crate::names::{short_name, spoken_name};
+use crate::page::{Answer, Section, Tone};
 use crate::verdict_grid::{LARGE_CHANGE_PCT, baseline_value, pivot_grid, size_of_change};
 
 /// With more columns than this, the intervals would make the table too wide.
 const MAX_COLUMNS_WITH_INTERVALS: usize = 3;
 
-pub fn has_worse_row(table: &Table) -> bool {
-    rows_with(table, Judgement::Worse).next().is_some()
+pub fn rows_with(table: &Table, verdict: Judgement) -> impl Iterator<Item = &TableRow> {
+    table.rows.iter().filter(move |row| row.change.is_some_and(|change| change.verdict == verdict))
 }
 
-fn rows_with(table: &Table, verdict: Judgement) -> impl Iterator<Item = &TableRow> {
-    table.rows.iter().filter(move |row| row.change.is_some_and(|change| change.verdict == verdict))
+fn baseline_text(table: &Table) -> String {
+    let last_axis = table.axes.last().map_or("", String::as_str);
+    let mut baselines = table.rows.iter().filter_map(|row| table.rows.get(row.baseline?));
+    match baseline_value(table) {
+        Some(value) if baselines.all(|row| row.values.last().is_some_and(|it| it == value)) => {
+            format!("{last_axis}={value}")
+        }
+        _ => format!("the first value of {last_axis}"),
+    }
+}
+
+pub fn answer(table: &Table) -> Answer {
+    let count_of = |verdict| rows_with(table, verdict).count();
+    let Some(verdict) = Judgement::BY_WEIGHT.into_iter().find(|it| count_of(*it) > 0) else {
+        return Answer::new(Tone::Warning, "No two sets of runs could be compared");
+    };
+    let change_count = table.rows.iter().filter(|row| row.change.is_some()).count();
+    let scope = match count_of(verdict) {
+        _ if change_count == 1 => String::new(),
+        count if count == change_count => format!(" in all {count} cases"),
+        count => format!(" in {count} of {change_count} cases"),
+    };
+    let test =
+        optional_text(table.name.as_deref(), |it| format!(" of {}", short_name(&spoken_name(it))));
+    let claim = format!(
+        "Compared with {}, the {}{}{test} is {}{scope}",
+        short_name(&baseline_text(table)),
+        if verdict == Judgement::Undecided { "change in " } else { "" },
+        compared_metric(table),
+        verdict.name()
+    );
+    let mut answer = Answer::new(tone_of(verdict), &claim);
+    if verdict == Judgement::Worse {
+        return answer;
+    }
+    let undecided_count = count_of(Judgement::Undecided);
+    if verdict != Judgement::Undecided && undecided_count > 0 {
+        answer.add_doubt(Tone::Warning, &format!("undecided in {undecided_count}"));
+    }
+    let is_left_out = |row: &&TableRow| row.value.is_none() || row.baseline.is_none();
+    let left_out_count = table.rows.iter().filter(is_left_out).count() as u64;
+    if left_out_count > 0 {
+        let sets = counted(left_out_count, "set");
+        answer.add_doubt(Tone::Warning, &format!("{sets} of runs could not be compared"));
+    }
+    if !table.warnings.is_empty() {
+        answer.add_doubt(Tone::Warning, "a warning below limits that");
+    }
+    answer
 }
 
 pub fn conclusion(table: &Table) -> String {
@@ -36,15 +85,7 @@ pub fn conclusion(table: &Table) -> String {
             counts.push(format!("{} in {count} of {change_count}", verdict.name()));
         }
     }
-    let baselines = table.rows.iter().filter_map(|row| table.rows.get(row.baseline?));
-    let baseline = match baseline_value(table) {
-        Some(value)
-            if baselines.clone().all(|row| row.values.last().is_some_and(|it| it == value)) =>
-        {
-            format!("{last_axis}={value}")
-        }
-        _ => format!("the first value of {last_axis}"),
-    };
+    let baseline = baseline_text(table);
     let size = |row: &&TableRow| row.change.map_or(0.0, |change| size_of_change(change.change_pct));
     let largest = |verdict| rows_with(table, verdict).max_by(|a, b| size(a).total_cmp(&size(b)));
     let describe = |row: &TableRow| {
@@ -65,7 +106,7 @@ pub fn conclusion(table: &Table) -> String {
     )
 }
 
-pub fn write_table(page: &mut Page, table: &Table) {
+pub fn write_table(section: &mut Section, table: &Table) {
     let Some((across, line_axes)) = table.axes.split_last() else { return };
     let grid = pivot_grid(table);
     let quantity = Quantity::of_metric(&table.metric);
@@ -102,6 +143,6 @@ pub fn write_table(page: &mut Page, table: &Table) {
     }
     let heading =
         format!("The table shows the {}. Each row has its own baseline.", compared_metric(table));
-    page.paragraph(Tone::Plain, &heading);
-    page.table(&header, &rows, line_axes.len());
+    section.paragraph(Tone::Plain, &heading);
+    section.table(&header, &rows, line_axes.len());
 }

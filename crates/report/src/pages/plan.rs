@@ -12,68 +12,90 @@ use iogauge_study::PlanDocument;
 use super::cost::write_test_cost;
 use super::load::{test_prefix, write_load};
 use super::machine::describe_target;
-use crate::page::{Page, Tone};
+use crate::names::{first_names, spoken_name};
+use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Section, Tone};
 
 const MAX_SHOWN_LOADS: usize = 20;
 
-pub fn write(page: &mut Page, document: &PlanDocument) {
+pub fn page(document: &PlanDocument, detail: DetailLevel) -> Page {
     let plan = &document.plan;
+    let mut page = Page::new(detail, answer(document));
     page.set_title("Plan of a storage test", "");
-    page.conclusion(Tone::Plain, &conclusion(document));
-    for planned in &plan.targets {
-        write_target(page, planned);
+    let (min_s, max_s) = document.time_s;
+    let time = Figure::new("Time", &show_time_range(TimeRange { min_s, max_s }));
+    page.add_figure(time.with_remark(&preparation_text(plan)));
+    let file_bytes: u64 = plan.targets.iter().map(|planned| planned.file_bytes).sum();
+    if file_bytes > 0 {
+        page.add_figure(Figure::new("Space for test files", &show_bytes(file_bytes)));
     }
-    write_loads(page, plan);
     if plan.buffer_bytes > 0 {
-        page.fact("Memory", &format!("{} of I/O buffers", show_bytes(plan.buffer_bytes)));
+        page.add_figure(Figure::new("Memory for I/O buffers", &show_bytes(plan.buffer_bytes)));
     }
-    let commands: Vec<String> =
-        plan.commands.iter().map(|command| format!("$ {}", printable(command))).collect();
-    page.listing("", &commands.join("\n"));
+
+    let section = page.evidence(FIGURES_TITLE);
+    for planned in &plan.targets {
+        write_target(section, planned);
+    }
+    write_loads(section, plan);
+    if !plan.commands.is_empty() {
+        let commands = plan.commands.iter().map(|command| format!("$ {}", printable(command)));
+        section.listing("", &Vec::from_iter(commands).join("\n"));
+    }
     if let Some(cost) = &document.cost {
-        write_test_cost(page, cost);
+        write_test_cost(&mut page, cost);
     }
+    page.next_step("Nothing was touched. To run the test, leave out `--dry-run`.");
     page.notes(&plan.notes);
+    page
 }
 
-fn conclusion(document: &PlanDocument) -> String {
+fn answer(document: &PlanDocument) -> Answer {
     let plan = &document.plan;
-    let runs = match document.runs {
-        Some(run_count) => counted(run_count, "run"),
-        None => "The search".to_owned(),
-    };
+    let runs = document.runs.map_or("the search".to_owned(), |count| counted(count, "run"));
     let (min_s, max_s) = document.time_s;
     let time = show_time_range(TimeRange { min_s, max_s });
-    let precondition_passes = plan.tests.iter().map(|test| test.precondition).max().unwrap_or(0);
-    let preparation = if precondition_passes > 0 {
-        format!(
-            ", after overwriting the working set {}",
-            counted(precondition_passes.into(), "time")
-        )
-    } else if plan.targets.iter().any(|planned| planned.files > 0) {
-        ", after writing the test files".to_owned()
+    let claim = format!("Dry run: {runs} would take {time}");
+    let overwritten = plan.targets.iter().filter(|planned| {
+        planned.overwrites && matches!(planned.target.kind, TargetKind::File | TargetKind::Device)
+    });
+    let overwritten: Vec<&String> = overwritten.map(|planned| &planned.target.path).collect();
+    let answer = if overwritten.is_empty() {
+        Answer::new(Tone::Plain, &claim)
     } else {
-        String::new()
+        Answer::new(Tone::Bad, &format!("{claim} and overwrite {}", first_names(&overwritten, 2)))
     };
-    let mut text = format!("Dry run: nothing was touched. {runs} would take {time}{preparation}.");
     if plan.tests.iter().any(Test::has_unknown_duration) {
-        text += " That time is only an estimate, because a test ends after an amount of I/O.";
+        return answer.but(
+            Tone::Plain,
+            "that time is only an estimate, because a test ends after an amount of I/O",
+        );
     }
-    text
+    answer
 }
 
-fn write_target(page: &mut Page, planned: &PlannedTarget) {
+fn preparation_text(plan: &Plan) -> String {
+    let passes = plan.tests.iter().map(|test| test.precondition).max().unwrap_or(0);
+    if passes > 0 {
+        format!("after overwriting the working set {}", counted(passes.into(), "time"))
+    } else if plan.targets.iter().any(|planned| planned.files > 0) {
+        "after writing the test files".to_owned()
+    } else {
+        String::new()
+    }
+}
+
+fn write_target(section: &mut Section, planned: &PlannedTarget) {
     let target = describe_target(&planned.target);
     match planned.target.kind {
         TargetKind::None => {}
         TargetKind::Directory => {
-            page.fact("Target", &format!("{target}; {}", describe_new_files(planned)));
+            section.fact("Target", &format!("{target}; {}", describe_new_files(planned)));
         }
         TargetKind::File | TargetKind::Device if planned.overwrites => {
-            page.item(Tone::Bad, "Target", &format!("{target}; WILL BE OVERWRITTEN"));
+            section.item(Tone::Bad, "Target", &format!("{target}; WILL BE OVERWRITTEN"));
         }
         TargetKind::File | TargetKind::Device => {
-            page.fact("Target", &format!("{target}; is only read"));
+            section.fact("Target", &format!("{target}; is only read"));
         }
     }
 }
@@ -93,7 +115,7 @@ fn describe_new_files(planned: &PlannedTarget) -> String {
     }
 }
 
-fn write_loads(page: &mut Page, plan: &Plan) {
+fn write_loads(section: &mut Section, plan: &Plan) {
     let mut seen = HashSet::new();
     let mut distinct_tests: Vec<&Test> = Vec::new();
     for test in &plan.tests {
@@ -102,9 +124,9 @@ fn write_loads(page: &mut Page, plan: &Plan) {
         }
     }
     for test in distinct_tests.iter().take(MAX_SHOWN_LOADS) {
-        write_load(page, test, &test_prefix(&test.name, distinct_tests.len()));
+        write_load(section, test, &test_prefix(&spoken_name(&test.name), distinct_tests.len()));
     }
     if distinct_tests.len() > MAX_SHOWN_LOADS {
-        page.fact("Load", &format!("and {} more", distinct_tests.len() - MAX_SHOWN_LOADS));
+        section.fact("Load", &format!("and {} more", distinct_tests.len() - MAX_SHOWN_LOADS));
     }
 }

@@ -1,51 +1,185 @@
-//! The page of a result: the conclusion, the figures, the checks, the charts and the method.
+//! The page of a result. Its kind of study gives the answer, and all kinds share what qualifies it.
 
-use iogauge_core::judge::{Outcome, Run, Study};
-use iogauge_core::schema::v1::result::{Fit, Status, Verdict};
+use iogauge_core::judge::{CheckId, Outcome, Run, Study};
+use iogauge_core::schema::v1::result::{JournalState, Status, Verdict};
+use iogauge_core::units::grouped;
 
 use super::conclusion::conclusion;
-use super::{capacity, checks, events, figures, method, pivot, sweep, xray};
-use crate::formatting::utc_time;
-use crate::page::{Page, Tone};
+use super::objectives::{self, ObjectivesVerdict, worst_objectives};
+use super::{
+    capacity, checks, events, figures, method, quick, run_figures, sweep, table_answer,
+    verification, watch, xray,
+};
+use crate::charts::answer_of_runs;
+use crate::formatting::{shortened, utc_time};
+use crate::names::{run_title, short_name};
+use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Tone};
 
 const MAX_TARGETS_IN_SUBTITLE: usize = 2;
+/// A longer error is cut off in the answer, and given whole among the warnings.
+const MAX_ERROR_CHARS: usize = 110;
 
-pub fn write(page: &mut Page, outcome: &Outcome) {
+pub fn page(outcome: &Outcome, detail: DetailLevel) -> Page {
     if matches!(outcome.study, Study::ClusterEvents) && !outcome.cluster_groups.is_empty() {
-        events::write_cluster_page(page, outcome);
-        return;
+        return events::cluster_page(outcome, detail);
     }
-    let decisive_runs: Vec<&Run> = outcome.decisive_runs().collect();
+    let mut page = match outcome.study.watch().filter(|_| outcome.tables.is_empty()) {
+        Some(watched) => watch::page(outcome, watched, detail),
+        None => page_of_runs(outcome, detail),
+    };
     page.set_title(&title(outcome), &subtitle(outcome));
-    if let Some(watch) = outcome.study.watch().filter(|_| outcome.tables.is_empty()) {
-        super::watch::write(page, outcome, watch);
+    page.set_full_conclusion(&conclusion(outcome));
+    page.command_that_unfolds = "`iogauge report --verbose`";
+    write_details(&mut page, outcome);
+    page
+}
+
+/// The sections that any kind of result may have.
+fn write_details(page: &mut Page, outcome: &Outcome) {
+    events::write(page, outcome);
+    verification::write_damage(page, &outcome.runs);
+    method::write(page, outcome);
+}
+
+fn page_of_runs(outcome: &Outcome, detail: DetailLevel) -> Page {
+    let runs: Vec<&Run> = outcome.decisive_runs().collect();
+    let measured_runs: Vec<&Run> =
+        runs.iter().copied().filter(|run| run.duration_s > 0.0).collect();
+    let mut page = page_of_study(outcome, &measured_runs, detail);
+    if outcome.tables.is_empty() && outcome.study.xray().is_none() {
+        method::write_loads(page.evidence(FIGURES_TITLE), outcome);
+    }
+    objectives::write(&mut page, &worst_objectives(&runs), runs.len());
+    checks::write(&mut page, &runs, &outcome.study);
+    checks::qualify_answer(&mut page.answer, &measured_runs, &outcome.study);
+    write_ending(&mut page, outcome);
+    page
+}
+
+fn page_of_study(outcome: &Outcome, measured_runs: &[&Run], detail: DetailLevel) -> Page {
+    if measured_runs.is_empty() && outcome.tables.is_empty() {
+        return page_without_measurements(outcome, detail);
+    }
+    let mut page = match &outcome.study {
+        Study::Xray(result) => xray::page(result, detail),
+        Study::Capacity(capacity) => capacity::page(outcome, capacity, detail),
+        _ if !outcome.tables.is_empty() => table_answer::page(outcome, detail),
+        _ => page_of_plain_runs(outcome, measured_runs, detail),
+    };
+    sweep::write_tables(&mut page, &outcome.tables);
+    page
+}
+
+/// Several verifications are shown by the one that fared worst.
+fn page_without_measurements(outcome: &Outcome, detail: DetailLevel) -> Page {
+    let verified = outcome.runs.iter().filter_map(|run| Some((run, run.integrity.as_ref()?)));
+    match verified.max_by_key(|(run, _)| (run.worst_check(), run.status)) {
+        Some((run, integrity)) => verification::page(run, integrity, detail),
+        None => Page::new(detail, Answer::new(Tone::Warning, "Nothing was measured")),
+    }
+}
+
+fn page_of_plain_runs(outcome: &Outcome, runs: &[&Run], detail: DetailLevel) -> Page {
+    let verdict = ObjectivesVerdict::of(runs);
+    let is_quick = matches!(outcome.study, Study::Quick) && verdict.is_none();
+    let quick_page = if is_quick { quick::page(outcome, runs, detail) } else { None };
+    let mut page = quick_page.unwrap_or_else(|| {
+        let answer =
+            verdict.as_ref().map_or_else(|| run_figures::answer(runs), |it| it.answer(runs));
+        let objectives = worst_objectives(runs);
+        let mut page = Page::new(detail, answer);
+        let of_objectives = objectives::figures(&objectives);
+        let mut others = run_figures::figures(runs);
+        others.retain(|other| of_objectives.iter().all(|figure| figure.label != other.label));
+        page.add_figures(of_objectives);
+        write_intact_data(&mut page, runs);
+        page.add_figures(events::pause_figure(runs));
+        page.add_figures(others);
+        page.set_chart(answer_of_runs::chart(outcome, runs, &objectives));
+        quick::write_details(&mut page, outcome);
+        match &verdict {
+            Some(verdict) => verdict.write_advice(&mut page),
+            None => page.next_step(step_without_objective(outcome)),
+        }
+        page
+    });
+    if !page.has_evidence(FIGURES_TITLE) {
+        figures::write(page.evidence(FIGURES_TITLE), &outcome.runs);
+    }
+    page
+}
+
+/// Whoever asked for data to be verified signs on that too.
+fn write_intact_data(page: &mut Page, runs: &[&Run]) {
+    let verified = || runs.iter().filter_map(|run| Some((run, run.integrity.as_ref()?)));
+    let has_passed =
+        |run: &Run| run.check(CheckId::Integrity).is_some_and(|it| it.status == Verdict::Pass);
+    let checked_blocks: u64 = verified().map(|(_, integrity)| integrity.blocks_checked).sum();
+    if checked_blocks == 0 || !verified().all(|(run, _)| has_passed(run)) {
         return;
     }
-    page.conclusion(conclusion_tone(outcome, &decisive_runs), &conclusion(outcome));
+    if matches!(page.answer.tone(), Tone::Good | Tone::Plain) {
+        page.answer.add_to_claim(", and the data is intact");
+    }
+    let remark = format!("of {} checked", grouped(checked_blocks));
+    page.add_figure(Figure::new("Damaged blocks", "0").with_remark(&remark));
+}
 
-    match &outcome.study {
-        Study::Xray(result) => xray::write(page, result),
-        Study::Capacity(capacity) => capacity::write_curve(page, outcome, capacity),
-        _ => {
-            if outcome.tables.is_empty() && outcome.runs.iter().any(|run| run.duration_s > 0.0) {
-                figures::write(page, &outcome.runs);
-                page.blank_line();
-            }
+fn step_without_objective(outcome: &Outcome) -> &'static str {
+    if outcome.study.imported_from().is_some() {
+        "To set another result against this one, use `iogauge compare`."
+    } else {
+        "To get a yes or a no, state what the application needs, as in `--slo \"p99<5ms\"`."
+    }
+}
+
+/// Damaged data, a failure or an interruption takes the place of any other answer.
+fn write_ending(page: &mut Page, outcome: &Outcome) {
+    let first_run_error = outcome.runs.iter().find_map(|run| run.error.as_ref());
+    let error = outcome.error.as_ref().or(first_run_error);
+    let mut integrities = outcome.runs.iter().filter_map(|run| run.integrity.as_ref());
+    if let Some(answer) = integrities.find_map(verification::harm_answer) {
+        page.answer = answer;
+        page.keep_only_urgent_steps();
+        // The failed check describes the damage. Only an error outside the runs is news.
+        write_error(page, outcome.error.as_ref());
+        return;
+    }
+    let partial = |state: &str| {
+        Answer::new(Tone::Warning, &format!("The test {state}, so this result is partial"))
+    };
+    match outcome.status {
+        Status::Complete => {}
+        Status::Interrupted if outcome.journal_state == Some(JournalState::Running) => {
+            page.answer = partial("is still running");
+            page.urgent_step("Report it again when it has ended.");
+        }
+        Status::Interrupted => {
+            page.answer = partial("was interrupted");
+            write_error(page, error);
+            page.urgent_step(match outcome.study.sweep() {
+                Some(_) => "To continue the sweep, give the same command again with `--resume`.",
+                None => "Run the test to its end before you rely on these figures.",
+            });
+        }
+        Status::Failed if outcome.error.is_none() && !outcome.tables.is_empty() => {
+            page.answer.add_problem(Tone::Bad, "some combinations failed");
+        }
+        Status::Failed => {
+            let cause = error.map(|error| format!(": {}", shortened(error, MAX_ERROR_CHARS)));
+            let claim = format!("The test failed{}", cause.unwrap_or_default());
+            page.answer = Answer::from_sentence(Tone::Bad, &claim);
+            write_error(page, error.filter(|error| error.chars().count() > MAX_ERROR_CHARS));
+            page.keep_only_urgent_steps();
+            page.next_step("Remove the cause of the failure, and run the test again.");
         }
     }
-    for table in &outcome.tables {
-        page.blank_line();
-        sweep::write_table(page, table);
-    }
-    if outcome.tables.is_empty() && outcome.study.xray().is_none() {
-        method::write_loads(page, outcome);
-    }
+}
 
-    checks::write(page, &decisive_runs);
-    events::write(page, outcome);
-    page.charts();
-    page.section("To repeat this test");
-    method::write(page, outcome);
+fn write_error(page: &mut Page, error: Option<&String>) {
+    if let Some(error) = error {
+        page.alert(Tone::Bad, "ERROR", error);
+    }
 }
 
 fn title(outcome: &Outcome) -> String {
@@ -53,11 +187,18 @@ fn title(outcome: &Outcome) -> String {
         Study::Xray(_) => "Storage x-ray",
         Study::Capacity(_) => "Storage capacity",
         Study::Watch(_) => "Storage watch",
+        Study::Verify => "Data verification",
         _ if outcome.tables.is_empty() => "Storage test",
         _ => "Storage experiment",
     };
-    match &outcome.label {
-        Some(label) => format!("{kind}: {label}"),
+    let only_test = match &figures::group_by_test(&outcome.runs)[..] {
+        [runs] if matches!(outcome.study, Study::Runs | Study::Imported { .. }) => {
+            Some(run_title(runs[0]))
+        }
+        _ => None,
+    };
+    match outcome.label.clone().or(only_test) {
+        Some(name) => format!("{kind}: {}", short_name(&name)),
         None => kind.to_owned(),
     }
 }
@@ -70,30 +211,6 @@ fn subtitle(outcome: &Outcome) -> String {
     if !outcome.started_at.is_empty() {
         parts.push(format!("{} UTC", utc_time(&outcome.started_at)));
     }
+    parts.extend(outcome.study.imported_from().map(|tool| format!("measured by {tool}")));
     parts.join(" · ")
-}
-
-fn conclusion_tone(outcome: &Outcome, decisive_runs: &[&Run]) -> Tone {
-    let worst_check = decisive_runs.iter().filter_map(|run| run.worst_check()).max();
-    let has_missed_objective = decisive_runs.iter().any(|run| run.has_missed_objective());
-    let has_xray_warning =
-        outcome.study.xray().is_some_and(|xray| xray.findings.iter().any(|finding| finding.warns));
-    let fit = outcome.study.capacity().and_then(|capacity| capacity.verdict);
-    if outcome.status == Status::Failed
-        || fit == Some(Fit::No)
-        || has_missed_objective
-        || outcome.tables.iter().any(|table| table.across.is_some() && pivot::has_worse_row(table))
-        || worst_check == Some(Verdict::Fail)
-    {
-        Tone::Bad
-    } else if outcome.status == Status::Interrupted
-        || has_xray_warning
-        || outcome.is_undecided_verification()
-        || fit == Some(Fit::Undecided)
-        || worst_check == Some(Verdict::Warn)
-    {
-        Tone::Warning
-    } else {
-        Tone::Good
-    }
 }

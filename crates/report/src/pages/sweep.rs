@@ -10,9 +10,11 @@ use iogauge_study::{Metric, SmallerRows};
 use super::few_samples::FewSamplesFootnote;
 use super::pivot;
 use crate::formatting::{
-    change_interval_text, metric_in_words, optional_text, rate_interval_text, signed_pct,
+    Estimate, Quantity, change_interval_text, metric_in_words, optional_text, rate_interval_text,
+    signed_pct,
 };
-use crate::page::{Page, Tone};
+use crate::names::spoken_name;
+use crate::page::{FIGURES_TITLE, Page, Section, Tone};
 
 const MAX_SHOWN_LOADS: usize = 20;
 
@@ -22,12 +24,17 @@ pub fn setting(table: &Table, row: &TableRow) -> String {
     axis_values.map(|(axis, value)| format!("{axis}={value}")).collect::<Vec<_>>().join(" ")
 }
 
+/// Whether the rows are groups of runs to compare, and not settings to choose from.
+pub fn is_grouped_by_tags(table: &Table) -> bool {
+    table.no_sweet_spot == Some(NoSweetSpot::GroupedByTags)
+}
+
 pub fn conclusion(table: &Table) -> String {
     let row_at = |index: Option<usize>| table.rows.get(index?);
     let Some(best) = row_at(table.best) else {
         return "No combination was measured.".to_owned();
     };
-    if table.no_sweet_spot == Some(NoSweetSpot::GroupedByTags) {
+    if is_grouped_by_tags(table) {
         return pivot::conclusion(table);
     }
     let opening = match &table.name {
@@ -115,20 +122,28 @@ fn describe_row(table: &Table, row: &TableRow) -> String {
     format!("{} ({})", setting(table, row), figures.join(", "))
 }
 
-pub fn write_table(page: &mut Page, table: &Table) {
-    if let Some(test_name) = &table.name {
-        page.paragraph(Tone::Bold, test_name);
+pub fn write_tables(page: &mut Page, tables: &[Table]) {
+    for table in tables {
+        let section = page.evidence(FIGURES_TITLE);
+        if let Some(test_name) = &table.name {
+            section.paragraph(Tone::Bold, &spoken_name(test_name));
+        }
+        if table.across.is_some() {
+            pivot::write_table(section, table);
+        } else {
+            write_rows(section, table);
+        }
+        section.blank_line();
+        write_loads(section, table);
+        section.blank_line();
+        write_problems(page, table);
     }
-    if table.across.is_some() {
-        pivot::write_table(page, table);
-    } else {
-        write_rows(page, table);
-    }
-    page.blank_line();
-    write_loads(page, table);
+}
+
+fn write_problems(page: &mut Page, table: &Table) {
     for row in &table.rows {
         if let Some(error) = &row.error {
-            page.item(Tone::Bad, "FAILED", &format!("{}: {error}", setting(table, row)));
+            page.alert(Tone::Bad, "FAILED", &format!("{}: {error}", setting(table, row)));
         }
         if !row.missed_objectives.is_empty() {
             let text = format!(
@@ -138,7 +153,7 @@ pub fn write_table(page: &mut Page, table: &Table) {
                 row.runs_that_missed,
                 row.runs
             );
-            page.item(Tone::Bad, "MISSED", &text);
+            page.alert(Tone::Bad, "MISSED", &text);
         }
     }
     for warning in &table.warnings {
@@ -147,10 +162,10 @@ pub fn write_table(page: &mut Page, table: &Table) {
     page.notes(&table.notes);
 }
 
-fn write_rows(page: &mut Page, table: &Table) {
+fn write_rows(section: &mut Section, table: &Table) {
     let has_scaling = table.rows.iter().any(|row| row.efficiency_pct.is_some());
     let rate_heading = if table.of_app { "Per second" } else { "IOPS" };
-    let change_heading = format!("Change in {}", table.metric);
+    let change_heading = format!("Change in {}", compared_metric(table));
     let mut header: Vec<&str> = table.axes.iter().map(String::as_str).collect();
     header.extend(["Runs", rate_heading, "95%", "Throughput", "Mean", "p99"]);
     header.extend([change_heading.as_str(), "Interval", ""]);
@@ -172,8 +187,8 @@ fn write_rows(page: &mut Page, table: &Table) {
         }
         rows.push(cells);
     }
-    page.table(&header, &rows, table.axes.len());
-    footnote.write(page);
+    section.table(&header, &rows, table.axes.len());
+    footnote.write(section);
 }
 
 /// The verdict on a row, or why it has no figure. It is `None` if the row is compared with no other.
@@ -189,12 +204,18 @@ pub fn verdict_text(row: &TableRow) -> Option<&'static str> {
 
 fn row_cells(row: &TableRow, footnote: &mut FewSamplesFootnote) -> Vec<String> {
     let verdict = verdict_text(row).unwrap_or("baseline");
+    let uncertainty =
+        row.iops.and_then(|iops| Estimate::within(Quantity::Iops, iops, row.iops_ci95).uncertainty);
     let mut cells = row.values.clone();
     cells.extend([
         row.runs.to_string(),
-        optional_text(row.iops, show_number),
+        optional_text(row.iops, |iops| {
+            Estimate::within(Quantity::Iops, iops, row.iops_ci95).text()
+        }),
         rate_interval_text(row.iops, row.iops_ci95),
-        optional_text(row.bytes_per_s, show_throughput),
+        optional_text(row.bytes_per_s, |rate| {
+            Estimate::new(Quantity::Throughput, rate, uncertainty).text()
+        }),
         optional_text(row.mean_ns, show_ns),
         footnote.percentile_cell(row.p99_ns, supports_percentile(row.samples, 99.0)),
         optional_text(row.change, |change| signed_pct(change.change_pct)),
@@ -205,7 +226,7 @@ fn row_cells(row: &TableRow, footnote: &mut FewSamplesFootnote) -> Vec<String> {
 }
 
 /// Describes the load of the baseline, and any load whose difference the axes do not show.
-fn write_loads(page: &mut Page, table: &Table) {
+fn write_loads(section: &mut Section, table: &Table) {
     let Some((baseline, other_rows)) = table.rows.split_first() else { return };
     // An axis such as `log.depth` ends with the name of a key, and so says how the loads differ.
     let axes_are_keys =
@@ -219,6 +240,6 @@ fn write_loads(page: &mut Page, table: &Table) {
         }
     }
     for row in described_rows.into_iter().take(MAX_SHOWN_LOADS) {
-        page.fact("Load", &format!("{}: {}", setting(table, row), row.load));
+        section.fact("Load", &format!("{}: {}", setting(table, row), row.load));
     }
 }

@@ -5,30 +5,48 @@ use iogauge_core::schema::v1::result::{
     JournalState, Objective, Status, Watch, WatchEvent, WatchEventKind, WatchedObjective,
     WatchedTarget, WindowVerdict,
 };
-use iogauge_core::text::{counted, listed};
+use iogauge_core::text::{counted, listed, printable};
 use iogauge_core::units::{grouped, show_ns, show_number, show_seconds};
 use iogauge_core::workload::Slo;
 
 use super::few_samples::FewSamplesFootnote;
-use super::{events, method};
+use super::method::METHOD_TITLE;
+use super::objectives::JudgedObjective;
+use crate::charts::answer_of_runs;
 use crate::formatting::{FEW_SAMPLES_MARK, optional_text, utc_time, utc_time_as};
-use crate::page::{DetailLevel, Page, Tone};
+use crate::names::{first_names, objective_subject, operation_name, short_name};
+use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Section, Tone};
 
 const MAX_BRIEF_EVENTS: usize = 20;
 const MAX_CONCLUDED_TARGETS: usize = 4;
 
-pub fn write(page: &mut Page, outcome: &Outcome, watch: &Watch) {
-    page.conclusion(tone(outcome, watch), &conclusion(outcome, watch));
-    write_figures(page, outcome, watch);
-    write_objectives(page, outcome, watch);
-    write_log(page, watch);
-    if !outcome.events.is_empty() {
-        events::write(page, outcome);
+pub fn page(outcome: &Outcome, watch: &Watch, detail: DetailLevel) -> Page {
+    let by_urgency = targets_by_urgency(outcome, watch);
+    let mut page = Page::new(detail, answer(outcome, watch, &by_urgency));
+    if let Some(&(target, run)) = by_urgency.first() {
+        page.add_figures(figures(target, run));
+        let slos = target.objectives.iter().filter_map(|watched| Slo::parse(&watched.slo).ok());
+        let mut chart = answer_of_runs::of_watch(outcome, run, &Vec::from_iter(slos));
+        if let Some(chart) = &mut chart
+            && by_urgency.len() > 1
+        {
+            chart.title += &format!(" on {}", printable(&target.path));
+        }
+        page.set_chart(chart);
     }
-    page.charts();
-    page.section("Method");
-    page.fact("Watch", &describe_method(outcome, watch));
-    method::write(page, outcome);
+    page.next_step(if watch.targets.iter().any(has_had_trouble) {
+        "Look in the kernel's log and in the storage's own log at the times of these events."
+    } else {
+        "To catch a rarer stall, watch for longer."
+    });
+    for &(target, run) in &by_urgency {
+        write_warnings(&mut page, target, run, outcome, watch);
+    }
+    write_figures(page.evidence(FIGURES_TITLE), outcome, watch);
+    write_objectives(page.evidence("Objectives"), outcome, watch);
+    write_log(page.evidence("The log"), watch, detail);
+    page.folded(METHOD_TITLE).fact("Watch", &describe_method(outcome, watch));
+    page
 }
 
 fn targets<'a>(
@@ -38,20 +56,138 @@ fn targets<'a>(
     watch.targets.iter().zip(&outcome.runs)
 }
 
-fn tone(outcome: &Outcome, watch: &Watch) -> Tone {
-    let objectives = || watch.targets.iter().flat_map(|target| &target.objectives);
-    if outcome.status == Status::Failed
-        || watch.targets.iter().any(|target| target.is_stalled)
-        || objectives().any(|objective| objective.miss_count > 0)
-    {
-        Tone::Bad
-    } else if watch.targets.iter().any(|target| target.stall_count > 0)
-        || outcome.journal_state.is_some()
-        || outcome.has_missed_objective()
-    {
-        Tone::Warning
+fn has_missed(target: &WatchedTarget) -> bool {
+    target.objectives.iter().any(|objective| objective.miss_count > 0)
+}
+
+fn has_had_trouble(target: &WatchedTarget) -> bool {
+    target.is_stalled || target.stall_count > 0 || has_missed(target)
+}
+
+fn targets_by_urgency<'a>(
+    outcome: &'a Outcome,
+    watch: &'a Watch,
+) -> Vec<(&'a WatchedTarget, &'a Run)> {
+    let mut targets: Vec<_> = targets(outcome, watch).collect();
+    targets.sort_by_key(|(target, run)| {
+        let is_measured = run.ops.total.ops > 0;
+        let has_no_stall = target.stall_count == 0;
+        (
+            !target.is_stalled,
+            !has_missed(target),
+            has_no_stall,
+            !run.has_missed_objective(),
+            is_measured,
+        )
+    });
+    targets
+}
+
+/// It is about the target that fared worst, which is the first of `by_urgency`.
+fn answer(outcome: &Outcome, watch: &Watch, by_urgency: &[(&WatchedTarget, &Run)]) -> Answer {
+    let Some(&(target, run)) = by_urgency.first() else {
+        return Answer::new(Tone::Warning, "Nothing was watched");
+    };
+    let verdicts = SortedObjectives::of(target, run, outcome.journal_state.is_some());
+    let about_stalls = stall_sentence(target, run, watch);
+    let mut answer = if target.is_stalled {
+        Answer::from_sentence(Tone::Bad, &about_stalls)
+    } else if !verdicts.missed.is_empty() {
+        let claim =
+            format!("{} missed {}", short_name(&target.path), first_names(&verdicts.missed, 2));
+        let mut answer = Answer::new(Tone::Bad, &claim);
+        if target.stall_count > 0 {
+            answer.add_problem(Tone::Bad, "it stalled");
+        }
+        answer
+    } else if target.stall_count > 0 || run.ops.total.ops == 0 {
+        Answer::from_sentence(Tone::Warning, &about_stalls)
+    } else if by_urgency.len() > 1 {
+        let shortest_s = by_urgency.iter().map(|(_, run)| run.duration_s).fold(f64::MAX, f64::min);
+        let count = by_urgency.len();
+        Answer::new(
+            Tone::Good,
+            &format!("None of {count} targets stalled in {}", show_seconds(shortest_s)),
+        )
     } else {
-        Tone::Good
+        Answer::from_sentence(Tone::Good, &about_stalls)
+    };
+    if outcome.status == Status::Failed {
+        answer.add_problem(Tone::Bad, "the watch failed");
+    }
+    match outcome.journal_state {
+        Some(JournalState::Running) => {
+            answer.add_doubt(Tone::Warning, "the watch is still running")
+        }
+        Some(JournalState::Killed) => {
+            answer.add_doubt(Tone::Warning, "the watch did not end properly")
+        }
+        None => {}
+    }
+    if answer.tone() != Tone::Bad {
+        if !verdicts.undecided.is_empty() {
+            let slos = first_names(&verdicts.undecided, 2);
+            answer.add_doubt(Tone::Warning, &format!("whether it meets {slos} is undecided"));
+        }
+        if watch.log.iter().any(|event| event.kind == WatchEventKind::Paused) {
+            answer.add_doubt(Tone::Warning, "iogauge was paused for part of the time");
+        }
+    }
+    answer
+}
+
+fn figures(target: &WatchedTarget, run: &Run) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    let longest = optional_text(target.longest_stall_s, |it| {
+        format!("the longest took {}", show_seconds(it))
+    });
+    let stalls = Figure::new("Stalls", &grouped(target.stall_count));
+    figures.push(stalls.with_remark(&longest).with_tone(Tone::Warning));
+    let mut objectives: Vec<_> = target.objectives.iter().zip(&run.objectives).collect();
+    objectives.sort_by_key(|(watched, _)| watched.miss_count == 0);
+    for (watched, overall) in objectives.into_iter().take(2) {
+        let judged = JudgedObjective::new(run, overall);
+        let subject = judged.slo.as_ref().map_or("Objective".to_owned(), objective_subject);
+        let slo = short_name(&watched.slo);
+        let (tone, remark) = if watched.miss_count > 0 {
+            (Tone::Bad, format!("MISSED {slo} for {}", show_seconds(watched.missed_s)))
+        } else if overall.met {
+            (Tone::Good, format!("met {slo}"))
+        } else {
+            (Tone::Warning, format!("undecided on {slo}"))
+        };
+        let figure = Figure::new(&format!("{subject}, worst window"), &judged.value_text());
+        figures.push(figure.with_remark(&remark).with_tone(tone));
+    }
+    figures.push(Figure::new("Watched for", &show_seconds(run.duration_s)));
+    let mean_ns = run.ops.main_stats().latency_ns.mean;
+    figures.extend(mean_ns.map(|ns| Figure::new("Mean latency", &show_ns(ns))));
+    figures
+}
+
+fn write_warnings(
+    page: &mut Page,
+    target: &WatchedTarget,
+    run: &Run,
+    outcome: &Outcome,
+    watch: &Watch,
+) {
+    let verdicts = SortedObjectives::of(target, run, outcome.journal_state.is_some());
+    if let Some(error) = run.error.as_ref().or(outcome.error.as_ref()) {
+        page.alert(Tone::Bad, "ERROR", &format!("{}: {error}", target.path));
+    }
+    // The answer speaks of one target, so each of several needs a line of its own.
+    if watch.targets.len() > 1 {
+        if !verdicts.missed.is_empty() {
+            let text = format!("{} missed {}.", target.path, listed(&verdicts.missed));
+            page.alert(Tone::Bad, "MISSED", &text);
+        }
+        if target.stall_count > 0 || run.ops.total.ops == 0 {
+            page.warning(&stall_sentence(target, run, watch));
+        }
+    }
+    if let Some(sentence) = pause_sentence(&target.path, &watch.log) {
+        page.warning(&format!("{} {sentence}", stall_sentence(target, run, watch)));
     }
 }
 
@@ -66,10 +202,7 @@ pub fn conclusion(outcome: &Outcome, watch: &Watch) -> String {
         }
         None => None,
     });
-    let mut by_urgency: Vec<_> = targets(outcome, watch).collect();
-    by_urgency.sort_by_key(|(target, run)| {
-        (!target.is_stalled, !run.has_missed_objective(), target.stall_count == 0)
-    });
+    let by_urgency = targets_by_urgency(outcome, watch);
     for (target, run) in by_urgency.iter().take(MAX_CONCLUDED_TARGETS) {
         sentences.push(stall_sentence(target, run, watch));
         sentences.extend(objective_sentences(target, run, outcome.journal_state.is_some()));
@@ -114,20 +247,33 @@ fn pause_sentence(path: &str, events: &[WatchEvent]) -> Option<String> {
     ))
 }
 
-fn objective_sentences(target: &WatchedTarget, run: &Run, is_partial: bool) -> Vec<String> {
-    let mut missed = Vec::new();
-    let mut undecided = Vec::new();
-    let mut met = Vec::new();
-    for (watched, overall) in target.objectives.iter().zip(&run.objectives) {
-        let is_met_so_far = is_partial && watched.state == WindowVerdict::Met;
-        if watched.miss_count > 0 {
-            missed.push(&watched.slo);
-        } else if overall.met || is_met_so_far {
-            met.push(&watched.slo);
-        } else {
-            undecided.push(&watched.slo);
+/// The objectives of one target by their verdicts.
+#[derive(Debug, Default)]
+struct SortedObjectives<'a> {
+    missed: Vec<&'a String>,
+    undecided: Vec<&'a String>,
+    met: Vec<&'a String>,
+}
+
+impl<'a> SortedObjectives<'a> {
+    fn of(target: &'a WatchedTarget, run: &Run, is_partial: bool) -> Self {
+        let mut sorted = SortedObjectives::default();
+        for (watched, overall) in target.objectives.iter().zip(&run.objectives) {
+            let is_met_so_far = is_partial && watched.state == WindowVerdict::Met;
+            if watched.miss_count > 0 {
+                sorted.missed.push(&watched.slo);
+            } else if overall.met || is_met_so_far {
+                sorted.met.push(&watched.slo);
+            } else {
+                sorted.undecided.push(&watched.slo);
+            }
         }
+        sorted
     }
+}
+
+fn objective_sentences(target: &WatchedTarget, run: &Run, is_partial: bool) -> Vec<String> {
+    let SortedObjectives { missed, undecided, met } = SortedObjectives::of(target, run, is_partial);
     let mut sentences = Vec::new();
     if !missed.is_empty() {
         sentences.push(format!("It missed {}.", listed(&missed)));
@@ -146,7 +292,7 @@ fn objective_sentences(target: &WatchedTarget, run: &Run, is_partial: bool) -> V
     sentences
 }
 
-fn write_figures(page: &mut Page, outcome: &Outcome, watch: &Watch) {
+fn write_figures(section: &mut Section, outcome: &Outcome, watch: &Watch) {
     let mut footnote = FewSamplesFootnote::default();
     let mut rows = Vec::new();
     for (target, run) in targets(outcome, watch) {
@@ -154,7 +300,7 @@ fn write_figures(page: &mut Page, outcome: &Outcome, watch: &Watch) {
             let latency = &stats.latency_ns;
             let mut row = vec![
                 target.path.clone(),
-                kind_name.to_owned(),
+                operation_name(kind_name),
                 optional_text(stats.iops, show_number),
                 optional_text(latency.mean, show_ns),
             ];
@@ -170,12 +316,13 @@ fn write_figures(page: &mut Page, outcome: &Outcome, watch: &Watch) {
     }
     if !rows.is_empty() {
         let header = ["", "", "IOPS", "Mean", "p50", "p99", "Max"];
-        page.table(if watch.is_passive { &header[..4] } else { &header }, &rows, 2);
-        footnote.write(page);
+        section.table(if watch.is_passive { &header[..4] } else { &header }, &rows, 2);
+        footnote.write(section);
+        section.blank_line();
     }
 }
 
-fn write_objectives(page: &mut Page, outcome: &Outcome, watch: &Watch) {
+fn write_objectives(section: &mut Section, outcome: &Outcome, watch: &Watch) {
     let mut rows = Vec::new();
     for (target, run) in targets(outcome, watch) {
         for (watched, overall) in target.objectives.iter().zip(&run.objectives) {
@@ -183,9 +330,8 @@ fn write_objectives(page: &mut Page, outcome: &Outcome, watch: &Watch) {
         }
     }
     if !rows.is_empty() {
-        page.section("Objectives");
         let header = ["", "Objective", "Latest window", "Worst window", "Misses", "Missed for"];
-        page.table(&header, &rows, 3);
+        section.table(&header, &rows, 3);
     }
 }
 
@@ -206,24 +352,20 @@ fn objective_row(path: &str, watched: &WatchedObjective, overall: &Objective) ->
     ]
 }
 
-fn write_log(page: &mut Page, watch: &Watch) {
-    if watch.log.is_empty() {
-        return;
-    }
-    page.section("Log");
-    let max_events = if page.detail == DetailLevel::Brief { MAX_BRIEF_EVENTS } else { usize::MAX };
+fn write_log(section: &mut Section, watch: &Watch, detail: DetailLevel) {
+    let max_events = if detail == DetailLevel::Brief { MAX_BRIEF_EVENTS } else { usize::MAX };
     let hidden_count = watch.log.len().saturating_sub(max_events);
     if hidden_count > 0 {
         let events = counted(hidden_count as u64, "earlier event");
-        page.paragraph(Tone::Dim, &format!("--verbose also shows {events}."));
+        section.paragraph(Tone::Dim, &format!("--verbose also shows {events}."));
     } else if watch.dropped_events > 0 {
         let events = counted(watch.dropped_events, "earlier event");
-        page.paragraph(Tone::Dim, &format!("The result no longer holds {events}."));
+        section.paragraph(Tone::Dim, &format!("The result no longer holds {events}."));
     }
     for event in &watch.log[hidden_count..] {
         let time = utc_time_as(&event.at, "%Y-%m-%d %H:%M:%S%.1f UTC");
         let path = if watch.targets.len() > 1 { format!(" {}", event.path) } else { String::new() };
-        page.fact(&time, &format!("{}{path}: {}", event.kind, event.message));
+        section.fact(&time, &format!("{}{path}: {}", event.kind, event.message));
     }
 }
 

@@ -10,9 +10,9 @@ use iogauge_study::diagnose::{Diagnosis, DiagnosisVerdict};
 use maud::{Markup, PreEscaped, html};
 
 use crate::formatting::{change_interval_text, signed_pct};
-use crate::pages::checks::objective_value_text;
 use crate::pages::comparison::{failure_sentence, title, value_text};
 use crate::pages::conclusion::conclusion;
+use crate::pages::objectives::JudgedObjective;
 use crate::subject::Subject;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -151,7 +151,7 @@ fn objective_case(objective: &Objective, run: &Run) -> TestCase {
         result: if objective.met { CaseResult::Passed } else { CaseResult::Failure },
         evidence: format!(
             "{}, with {}",
-            objective_value_text(objective),
+            JudgedObjective::new(run, objective).evidence_text(),
             run.test.describe_fully()
         ),
     }

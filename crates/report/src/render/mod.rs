@@ -7,5 +7,6 @@ pub mod csv;
 pub mod html;
 pub mod junit;
 pub mod markdown;
+mod spans;
 pub mod text;
 pub mod xlsx;

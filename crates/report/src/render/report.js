@@ -1,4 +1,4 @@
-// Draws the charts that the page carries as JSON data.
+// Draws the charts that the page carries as JSON data, and unfolds the page for printing.
 //
 // Text from users must never become markup. It is either inserted as a text node here, or it was
 // escaped for Plotly when the page was written.
@@ -7,7 +7,7 @@
  * @typedef {Record<string, any>} PlotlyObject A trace, a layout or an axis, as Plotly takes it.
  * @typedef {{title: string, caption: string, height: number, data: PlotlyObject[], layout: PlotlyObject}} Chart
  * @typedef {{label: string, caption: string, x: (string|number)[], step_s: number, layout: PlotlyObject, charts: Chart[]}} RunView
- * @typedef {{overview: Chart[], views: RunView[], first_view: number}} ChartData
+ * @typedef {{answer: Chart|null, overview: Chart[], views: RunView[], first_view: number}} ChartData
  * @typedef {{react: (...args: any[]) => Promise<unknown>, purge: (plot: HTMLElement) => void}} Plotly
  */
 
@@ -35,6 +35,11 @@ let isPrinting = false;
 /** @returns {Plotly} */
 function plotly() {
   return /** @type {any} */ (window).Plotly;
+}
+
+/** @returns {boolean} */
+function isNarrow() {
+  return !isPrinting && innerWidth < NARROW_WINDOW_PX;
 }
 
 /** @param {string} id @returns {string} */
@@ -114,13 +119,14 @@ function themeLayout() {
     title: { standoff: 8 },
   };
   return {
-    font: { family: "system-ui, 'Segoe UI', sans-serif", size: innerWidth < NARROW_WINDOW_PX ? 10 : 12, color: textColour },
+    font: { family: "system-ui, 'Segoe UI', sans-serif", size: isNarrow() ? 10 : 12, color: textColour },
     paper_bgcolor: TRANSPARENT,
     plot_bgcolor: TRANSPARENT,
     margin: { l: 60, r: 12, t: 30, b: 40 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     hoverlabel: { bgcolor: isDark ? "#1e242c" : "#fff", font: { color: textColour }, align: "left", namelength: -1 },
     modebar: { bgcolor: TRANSPARENT, color: "#8894a2", activecolor: textColour },
+    annotationdefaults: { bgcolor: isDark ? "#14181d" : "#fff" },
     xaxis: axis,
     yaxis: axis,
   };
@@ -133,6 +139,12 @@ function themeLayout() {
 function completeLayout(chart) {
   const layout = structuredClone(chart.layout);
   if (layout.yaxis?.type === "log") Object.assign(layout.yaxis, latencyTicks(chart));
+  if (isNarrow()) {
+    // A row's name and its figures do not fit one line of a phone.
+    for (const label of layout.annotations ?? []) {
+      if (label.name === "row label") label.text = label.text.replace("</b>: ", "</b><br>");
+    }
+  }
   // On a touch screen, a chart that reacts to dragging would stop the page from scrolling.
   if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
   const size = isPrinting ? { width: PRINT_WIDTH_PX } : { autosize: true };
@@ -270,16 +282,49 @@ function appendRunViews(parent, chartData) {
   });
 }
 
-/** @returns {Promise<void>} */
-async function start() {
-  /** @type {ChartData} */
-  const chartData = JSON.parse(textOfElement("chart-data"));
-  const parent = document.getElementById("charts") ?? document.body;
+/**
+ * The further charts are drawn when their section is first opened, because that takes time.
+ * @param {Element} section @param {ChartData} chartData @returns {void}
+ */
+function drawWhenOpened(section, chartData) {
+  const draw = async () => {
+    for (const chart of chartData.overview) appendChart(section, chart);
+    if (chartData.views.length > 0) appendRunViews(section, chartData);
+    await drawAllCharts();
+    section.setAttribute("data-drawn", "true");
+  };
+  if (section.hasAttribute("open")) draw();
+  else section.addEventListener("toggle", draw, { once: true });
+}
+
+/**
+ * Paper cannot be unfolded, so it gets every folded section. The further charts are printed only if
+ * the reader has opened them.
+ * @returns {void}
+ */
+function unfoldWhilePrinting() {
+  /** @type {Element[]} */
+  let unfolded = [];
+  addEventListener("beforeprint", () => {
+    unfolded = [...document.querySelectorAll("details:not([open], #more-charts)")];
+    for (const section of unfolded) section.setAttribute("open", "");
+  });
+  addEventListener("afterprint", () => {
+    for (const section of unfolded) section.removeAttribute("open");
+  });
+}
+
+/** @param {ChartData} chartData @returns {Promise<void>} */
+async function showCharts(chartData) {
   await loadPlotly();
-  document.getElementById("no-charts")?.remove();
-  for (const chart of chartData.overview) appendChart(parent, chart);
-  if (chartData.views.length > 0) appendRunViews(parent, chartData);
+  const answerElement = document.querySelector("#answer-chart .chart");
+  if (chartData.answer && answerElement instanceof HTMLElement) {
+    answerElement.replaceChildren();
+    chartsByElement.set(answerElement, chartData.answer);
+  }
   await drawAllCharts();
+  const moreCharts = document.getElementById("more-charts");
+  if (moreCharts) drawWhenOpened(moreCharts, chartData);
 
   matchMedia(DARK_MODE_QUERY).addEventListener("change", drawAllCharts);
   for (const eventName of ["beforeprint", "afterprint"]) {
@@ -288,6 +333,13 @@ async function start() {
       drawAllCharts();
     });
   }
+}
+
+/** @returns {Promise<void>} */
+async function start() {
+  unfoldWhilePrinting();
+  const chartJson = textOfElement("chart-data");
+  if (chartJson) await showCharts(JSON.parse(chartJson));
   // The browser tests wait for this mark before they look at the page.
   document.body.dataset.drawn = "true";
 }

@@ -9,7 +9,7 @@ use rust_xlsxwriter::{
 
 use crate::charts::PALETTE;
 use crate::formatting::shortened;
-use crate::page::{Block, Page};
+use crate::page::{Block, Item, Medium, Page, Part};
 use crate::sheets::{Cell, Sheet, SheetChart, SheetChartKind};
 
 /// The rows that Excel allows in a worksheet, less one for the header.
@@ -60,20 +60,36 @@ fn write_summary_text(summary: &mut Worksheet, page: &Page) -> Result<u32, XlsxE
         row += 1;
         Ok(())
     };
-    write_row("", &page.title, &bold)?;
-    write_row("", &page.subtitle, &plain)?;
-    for block in &page.blocks {
-        match block {
-            Block::Conclusion(_, text) => write_row("Conclusion", text, &bold)?,
-            Block::Items(items) => {
-                for item in items {
-                    write_row(&item.label, &item.text, &plain)?;
-                }
+    write_row("", page.title(), &bold)?;
+    write_row("", page.subtitle(), &plain)?;
+    write_row("Conclusion", &page.conclusion(), &bold)?;
+    for part in page.parts(Medium::TextOnly) {
+        if let Part::NextSteps(steps) = part {
+            for step in steps {
+                write_row("Next", step, &plain)?;
             }
-            _ => {}
+        }
+        for item in items_of(part) {
+            write_row(&item.label, &item.text, &plain)?;
         }
     }
     Ok(row)
+}
+
+fn items_of(part: Part<'_>) -> Vec<&Item> {
+    let mut items = Vec::new();
+    match part {
+        Part::Warnings(listed) | Part::Notes(listed) => items.extend(listed),
+        Part::Evidence(section) | Part::Folded(section) => {
+            for block in &section.blocks {
+                if let Block::Items(listed) = block {
+                    items.extend(listed);
+                }
+            }
+        }
+        _ => {}
+    }
+    items
 }
 
 fn write_summary_charts(

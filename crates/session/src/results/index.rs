@@ -19,7 +19,7 @@ use super::paths::{has_result_extension, index_entry_path, list_result_files};
 use super::result_file::read_result;
 
 /// Raise this whenever the entries of earlier builds may be wrong, so that they are made again.
-const INDEX_VERSION: u32 = 3;
+const INDEX_VERSION: u32 = 4;
 const MAX_READER_THREADS: usize = 8;
 /// A larger file is read into memory only after its first bytes have shown that it is JSON.
 const MAX_SKIMMED_BYTES: u64 = GIB;

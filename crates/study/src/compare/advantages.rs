@@ -11,28 +11,40 @@ use super::steps::steps_missing_from;
 
 /// Each advantage is a clause that can follow "because".
 pub fn advantages_of_after_side(pair: TestPair<'_>, margin_pct: f64) -> Vec<String> {
-    let max_ratio = 1.0 + margin_pct / 100.0;
+    let (before, after) = (pair.before.runs(), pair.after.runs());
     if pair.before.key.is_search {
-        return looser_limits(pair, max_ratio);
+        return looser_limits([&before, &after], max_ratio(margin_pct));
     }
-    let advantages = [lighter_load(pair, max_ratio), more_failures(pair), missing_step(pair)];
+    advantages_in_runs([&before, &after], margin_pct)
+}
+
+/// The runs before, and the runs after.
+type Sides<'a> = [&'a [&'a Run]; 2];
+
+fn max_ratio(margin_pct: f64) -> f64 {
+    1.0 + margin_pct / 100.0
+}
+
+pub fn advantages_in_runs(sides: Sides<'_>, margin_pct: f64) -> Vec<String> {
+    let advantages =
+        [lighter_load(sides, max_ratio(margin_pct)), more_failures(sides), missing_step(sides)];
     advantages.into_iter().flatten().collect()
 }
 
 /// The mean of a figure before and after, if every run has it.
-fn means(pair: TestPair<'_>, figure_of: impl Fn(&Run) -> Option<f64>) -> Option<(f64, f64)> {
-    let [before, after] = [pair.before, pair.after].map(|group| {
-        let figures: Option<Vec<f64>> = group.runs().into_iter().map(&figure_of).collect();
+fn means(sides: Sides<'_>, figure_of: impl Fn(&Run) -> Option<f64>) -> Option<(f64, f64)> {
+    let [before, after] = sides.map(|runs| {
+        let figures: Option<Vec<f64>> = runs.iter().map(|run| figure_of(run)).collect();
         figures.map(|figures| mean(&figures))
     });
     before.zip(after)
 }
 
 /// Each search measures its own baseline, so a slower system gets a looser limit.
-fn looser_limits(pair: TestPair<'_>, max_ratio: f64) -> Vec<String> {
-    let objectives = pair.before.first_run().test.slo.iter();
+fn looser_limits(sides: Sides<'_>, max_ratio: f64) -> Vec<String> {
+    let objectives = sides[0].first().into_iter().flat_map(|run| &run.test.slo);
     let looser = objectives.map(ToString::to_string).filter_map(|objective| {
-        let (before_ns, after_ns) = means(pair, |run| {
+        let (before_ns, after_ns) = means(sides, |run| {
             let slo = run.test.slo.iter().find(|slo| slo.to_string() == objective)?;
             slo.baseline_ns().and(slo.limit_ns())
         })?;
@@ -48,9 +60,9 @@ fn looser_limits(pair: TestPair<'_>, max_ratio: f64) -> Vec<String> {
     looser.collect()
 }
 
-fn lighter_load(pair: TestPair<'_>, max_ratio: f64) -> Option<String> {
-    let users = means(pair, |run| run.test.load.users().map(f64::from));
-    let rates = means(pair, |run| run.test.streams().iter().map(Stream::rate_iops).sum());
+fn lighter_load(sides: Sides<'_>, max_ratio: f64) -> Option<String> {
+    let users = means(sides, |run| run.test.load.users().map(f64::from));
+    let rates = means(sides, |run| run.test.streams().iter().map(Stream::rate_iops).sum());
     [(users, "number of users"), (rates, "paced rate")].into_iter().find_map(|(loads, name)| {
         let (before, after) = loads?;
         (before > max_ratio * after).then(|| {
@@ -64,8 +76,8 @@ fn lighter_load(pair: TestPair<'_>, max_ratio: f64) -> Option<String> {
 }
 
 /// Failed executions are left out of the figures, and often end early.
-fn more_failures(pair: TestPair<'_>) -> Option<String> {
-    let [before, after] = [pair.before, pair.after].map(ExecutionCounts::of);
+fn more_failures(sides: Sides<'_>) -> Option<String> {
+    let [before, after] = sides.map(ExecutionCounts::of);
     (after.failed_share() > before.failed_share()).then(|| {
         format!(
             "{} of {} executions failed after, and {} of {} before",
@@ -74,7 +86,7 @@ fn more_failures(pair: TestPair<'_>) -> Option<String> {
     })
 }
 
-fn missing_step(pair: TestPair<'_>) -> Option<String> {
-    let step = steps_missing_from(pair.after, pair.before).into_iter().next()?;
+fn missing_step([before, after]: Sides<'_>) -> Option<String> {
+    let step = steps_missing_from(after, before).into_iter().next()?;
     Some(format!("only the before side has {step}"))
 }

@@ -4,7 +4,7 @@ use iogauge_core::judge::{CheckId, Outcome, Run};
 use iogauge_core::schema::v1::comparison::{FailedRun, Side};
 use iogauge_core::schema::v1::result::Status;
 
-use super::run_groups::{Measurement, RunGroup, TestKey, TestPair};
+use super::run_groups::{Measurement, TestKey, TestPair};
 
 /// Failed executions count as new if chance would put them all on the after side less often.
 const MAX_CHANCE_OF_NEW_FAILURES: f64 = 0.05;
@@ -28,7 +28,7 @@ pub fn find_failures(before: &[Outcome], after: &[Outcome], by: &[String]) -> Ve
     failures
 }
 
-/// The executions of a user's command in all the runs of a group.
+/// The executions of a user's command in some runs.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ExecutionCounts {
     pub failed: u64,
@@ -36,9 +36,9 @@ pub struct ExecutionCounts {
 }
 
 impl ExecutionCounts {
-    pub fn of(group: &RunGroup<'_>) -> ExecutionCounts {
+    pub fn of(runs: &[&Run]) -> ExecutionCounts {
         let mut counts = ExecutionCounts::default();
-        for run in group.runs().iter().filter(|run| run.check(CheckId::Executions).is_some()) {
+        for run in runs.iter().filter(|run| run.check(CheckId::Executions).is_some()) {
             counts.failed += run.ops.errors;
             counts.total += run.ops.errors + run.ops.total.ops;
         }
@@ -52,7 +52,7 @@ impl ExecutionCounts {
 
 /// A run completes although some of its executions fail. That is a failure too, if it is new.
 pub fn new_execution_failure(pair: TestPair<'_>) -> Option<Failure> {
-    let [before, after] = [pair.before, pair.after].map(ExecutionCounts::of);
+    let [before, after] = [pair.before, pair.after].map(|group| ExecutionCounts::of(&group.runs()));
     let after_share = after.total as f64 / (before.total + after.total).max(1) as f64;
     let chance = after_share.powf(after.failed as f64);
     if pair.after.key.is_search || before.failed > 0 || chance >= MAX_CHANCE_OF_NEW_FAILURES {

@@ -14,5 +14,6 @@ mod run_pair;
 mod steps;
 mod tags;
 
+pub(crate) use advantages::advantages_in_runs;
 pub use logs::{CounterDirections, LogComparisonOptions, MonitoringLog, compare_logs};
 pub use results::{ComparisonOptions, compare};

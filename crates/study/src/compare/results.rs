@@ -172,7 +172,7 @@ fn add_comparison<'a>(
         ));
     }
     if !pair.before.key.is_search {
-        for step in steps_missing_from(pair.before, pair.after) {
+        for step in steps_missing_from(&pair.before.runs(), &pair.after.runs()) {
             document.notes.push(format!("Only the after side has {step} in {title}."));
             document.left_out.push(format!("{step} in {title}"));
         }
@@ -180,6 +180,12 @@ fn add_comparison<'a>(
     if comparison.metrics.is_empty() {
         document.notes.push(format!("{title} has no figure that every run measured."));
         document.left_out.push(title.clone());
+    }
+    let checks = pair.measurements().flat_map(|measurement| &measurement.run.checks);
+    for check in checks.filter(|check| check.status == Verdict::Fail) {
+        if !document.failed_checks.contains(&check.id) {
+            document.failed_checks.push(check.id.clone());
+        }
     }
     document.comparisons.push(comparison);
 }

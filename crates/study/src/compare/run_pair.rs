@@ -96,7 +96,7 @@ fn samples(pair: TestPair<'_>) -> Vec<SamplePair<'_>> {
             samples.push(SamplePair { metric, step: None, before, after });
         }
     }
-    for step in steps_of(pair.before) {
+    for step in steps_of(&before_runs) {
         let sample_of = |runs| MetricSample::of_mean_time(runs, |run| step_mean_ns(run, step));
         if let Some((before, after)) = sample_of(&before_runs).zip(sample_of(&after_runs)) {
             samples.push(SamplePair { metric: Metric::Mean, step: Some(step), before, after });

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use iogauge_core::histogram::Histogram;
 use iogauge_core::judge::{Outcome, Run};
-use iogauge_core::schema::v1::result::{Status, Sweep, Table, TableRow};
+use iogauge_core::schema::v1::result::{Judgement, Status, Sweep, Table, TableRow};
 use iogauge_core::stats::{mean, mean_interval};
 use iogauge_core::workload::{Stream, Test};
 use iogauge_core::{Location, Refusal};
@@ -12,6 +12,7 @@ use iogauge_core::{Location, Refusal};
 use super::remarks::{NOT_INTERLEAVED, pooling_warning};
 use super::scaling::add_scaling;
 use super::sweet_spot::{MeasuredRow, add_sweet_spot};
+use crate::compare::advantages_in_runs;
 use crate::label_order::{ordered_values, sort_by_labels};
 use crate::metric::{Metric, MetricSample, VerdictRule};
 
@@ -181,6 +182,9 @@ impl TableBuilder {
             baselines_along_last_axis(&table, &measured_rows, baseline_value)
         };
         add_changes(&mut table, &measured_rows, &baselines);
+        if !varies_settings {
+            withhold_unearned_approvals(&mut table, rows);
+        }
         add_sweet_spot(&mut table, &measured_rows, varies_settings);
         table.warnings.extend(pooling_warning(rows.iter().map(|row| row.complete.as_slice())));
 
@@ -230,6 +234,25 @@ fn add_changes(table: &mut Table, rows: &[MeasuredRow], baselines: &[Option<&Mea
     }
     if !are_all_interleaved {
         table.notes.push(NOT_INTERLEAVED.to_owned());
+    }
+}
+
+/// As in `compare`, a row that had an easier test than its baseline is neither equivalent nor better.
+fn withhold_unearned_approvals(table: &mut Table, rows: &[RowRuns<'_>]) {
+    for (row, runs) in table.rows.iter_mut().zip(rows) {
+        let (Some(change), Some(baseline)) = (&mut row.change, row.baseline) else { continue };
+        if !matches!(change.verdict, Judgement::Better | Judgement::Equivalent) {
+            continue;
+        }
+        let sides = [rows[baseline].complete.as_slice(), runs.complete.as_slice()];
+        for advantage in advantages_in_runs(sides, table.margin_pct) {
+            change.verdict = Judgement::Undecided;
+            table.warnings.push(format!(
+                "The row {} cannot be called equivalent or better. With its baseline as the before \
+                 side, {advantage}.",
+                row.values.join(", ")
+            ));
+        }
     }
 }
 

@@ -24,6 +24,10 @@ pub struct Comparisons {
     /// The runs that found corrupt data, and those that failed only after the change.
     #[serde(default)]
     pub failures: Vec<FailedRun>,
+    /// The ids of the checks that failed in a compared run, whose figures may then not describe the
+    /// storage. The notes say on which side.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_checks: Vec<String>,
     /// The tags by which the runs were divided into `groups`.
     #[serde(default)]
     pub by: Vec<String>,

@@ -88,6 +88,12 @@ pub struct RunSummary {
     /// How many latencies `mean_ns` and `p99_ns` are based on.
     pub samples: u64,
     pub worst_check: Option<Verdict>,
+    /// The objectives that the run missed, as they were written.
+    #[serde(default)]
+    pub missed_objectives: Vec<String>,
+    /// The objectives of which it is not known whether the run met them.
+    #[serde(default)]
+    pub undecided_objectives: Vec<String>,
 }
 
 impl HistoryEntry {

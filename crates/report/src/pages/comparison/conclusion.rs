@@ -1,32 +1,20 @@
-//! The first paragraph of a comparison: the verdict, and whether speed or capacity was hit.
+//! The full conclusion of a comparison: the verdict, and whether speed or capacity was hit.
 
 use iogauge_core::schema::v1::comparison::{
-    Comparisons, FailedRun, LogPairing, MetricChange, TagGroup, Verdicts,
+    Comparison, Comparisons, FailedRun, LogPairing, MetricChange, TagGroup, Verdicts,
 };
 use iogauge_core::schema::v1::result::Judgement;
-use iogauge_core::text::{counted, listed};
+use iogauge_core::text::counted;
 use iogauge_core::units::show_number;
 
-use super::{title, value_text};
-use crate::formatting::{metric_in_words, optional_text, shortened, signed_pct};
-use crate::page::{Page, Tone};
+use super::{title, tone_of, value_text};
+use crate::formatting::{metric_in_words, optional_text, signed_pct};
+use crate::names::first_names;
+use crate::page::Section;
 use crate::verdict_grid::{LARGE_CHANGE_PCT, largest_change, size_of_change};
 
 const MAX_NAMES_IN_CONCLUSION: usize = 3;
-const MAX_NAME_CHARS: usize = 80;
 const MAX_GROUPS_IN_ITEM: usize = 9;
-
-pub fn tone(document: &Comparisons) -> Tone {
-    if document.failures.is_empty() { tone_of(document.verdicts.verdict) } else { Tone::Bad }
-}
-
-fn tone_of(verdict: Judgement) -> Tone {
-    match verdict {
-        Judgement::Worse => Tone::Bad,
-        Judgement::Changed | Judgement::Undecided => Tone::Warning,
-        Judgement::Better | Judgement::Equivalent => Tone::Good,
-    }
-}
 
 pub fn text(document: &Comparisons) -> String {
     if let Some(failure) = document.failures.first() {
@@ -42,14 +30,7 @@ pub fn text(document: &Comparisons) -> String {
         sentences
             .push("The days may also have differed in load; --per allows for that.".to_owned());
     }
-    if let Some(load) = document.per.as_ref().filter(|load| load.differs) {
-        sentences.push(format!(
-            "The sides had different loads: {} was {} before and {} after.",
-            load.name,
-            show_number(load.before),
-            show_number(load.after)
-        ));
-    }
+    sentences.extend(load_difference_sentence(document));
     if !document.left_out.is_empty() {
         let names = first_names(&document.left_out, MAX_NAMES_IN_CONCLUSION);
         sentences.push(format!("This does not cover {names}, which could not be compared."));
@@ -58,17 +39,31 @@ pub fn text(document: &Comparisons) -> String {
 }
 
 /// A large difference is worth a look even if the runs were too noisy to prove it.
-fn large_undecided_sentence(document: &Comparisons) -> Option<String> {
+pub fn largest_undecided(document: &Comparisons) -> Option<&MetricChange> {
     if document.has(Judgement::Worse) || document.metrics().count() < 2 {
         return None;
     }
     let size = |metric: &&MetricChange| size_of_change(metric.change.change_pct);
-    let metric = document
+    document
         .metrics()
         .filter(|metric| metric.change.verdict == Judgement::Undecided && !metric.few_samples)
         .max_by(|a, b| size(a).total_cmp(&size(b)))
-        .filter(|metric| size(metric) >= size_of_change(LARGE_CHANGE_PCT))?;
-    Some(format!("It is undecided whether this is noise: {}.", describe_metric(document, metric)?))
+        .filter(|metric| size(metric) >= size_of_change(LARGE_CHANGE_PCT))
+}
+
+pub fn large_undecided_sentence(document: &Comparisons) -> Option<String> {
+    let change = describe_metric(document, largest_undecided(document)?)?;
+    Some(format!("It is undecided whether this is noise: {change}."))
+}
+
+pub fn load_difference_sentence(document: &Comparisons) -> Option<String> {
+    let load = document.per.as_ref().filter(|load| load.differs)?;
+    Some(format!(
+        "The sides had different loads: {} was {} before and {} after.",
+        load.name,
+        show_number(load.before),
+        show_number(load.after)
+    ))
 }
 
 pub fn failure_sentence(failure: &FailedRun) -> String {
@@ -79,15 +74,6 @@ pub fn failure_sentence(failure: &FailedRun) -> String {
     } else {
         format!("After is worse: a run of {test} failed, and none did before{error}.")
     }
-}
-
-fn first_names(names: &[String], max_count: usize) -> String {
-    let mut shown =
-        Vec::from_iter(names.iter().take(max_count).map(|name| shortened(name, MAX_NAME_CHARS)));
-    if names.len() > max_count {
-        shown.push(format!("{} more", names.len() - max_count));
-    }
-    listed(&shown)
 }
 
 fn verdict_sentences(document: &Comparisons) -> String {
@@ -107,11 +93,12 @@ fn verdict_sentences(document: &Comparisons) -> String {
         let scope = scope(document, Judgement::Better);
         return format!("After is better{scope}: {change}, and nothing was shown to be worse.");
     }
-    no_change_sentences(document)
+    let NoChange { claim, remedy } = NoChange::of(document);
+    format!("{claim}. {remedy}").trim_end().to_owned()
 }
 
 /// For example, ` in 2 of 9 groups`.
-fn scope(document: &Comparisons, verdict: Judgement) -> String {
+pub fn scope(document: &Comparisons, verdict: Judgement) -> String {
     let count = document.groups.iter().filter(|group| group.verdicts.verdict == verdict).count();
     match document.groups.len() {
         0 | 1 => String::new(),
@@ -119,82 +106,106 @@ fn scope(document: &Comparisons, verdict: Judgement) -> String {
     }
 }
 
-fn no_change_sentences(document: &Comparisons) -> String {
-    let count_of = |verdict: Judgement| {
-        document.metrics().filter(|metric| metric.change.verdict == verdict).count()
-    };
-    let equivalent_count = count_of(Judgement::Equivalent);
-    let undecided_count = count_of(Judgement::Undecided);
-    let has_single_run = document.comparisons.iter().any(|comparison| {
-        let (before_count, after_count) = comparison.runs;
-        before_count.min(after_count) < 2 && comparison.curves.is_empty()
-    });
-    let margin_pct = document.margin_pct;
-    let is_sequential = document.comparisons.iter().any(|it| it.interleaved != Some(true));
-    let remedy = if is_sequential {
-        "Measuring the sides in turns would narrow the intervals"
-    } else {
-        "More runs would narrow the intervals"
-    };
+/// The verdict when no change was shown.
+pub struct NoChange {
+    /// One clause without a full stop.
+    pub claim: String,
+    /// A sentence on what would decide it. It is empty if the sides are equivalent.
+    pub remedy: String,
+}
 
-    if document.verdicts.verdict == Judgement::Equivalent {
-        format!("Before and after are equivalent: every figure is within {margin_pct}%.")
-    } else if equivalent_count > 0 && undecided_count == 0 {
-        format!("Undecided: the figures that were compared are within {margin_pct}%.")
-    } else if document.pairing == Some(LogPairing::NoCommonHours) {
-        "Undecided: the logs have no hours in common, so the time of day alone could explain any \
-         difference."
-            .to_owned()
-    } else if document.of_logs {
-        format!(
-            "No change was shown, but for {} a change of more than {margin_pct}% was not ruled \
-             out. Longer logs would narrow the intervals, unless a note below gives another reason.",
-            counted(undecided_count as u64, "figure")
-        )
-    } else if has_single_run {
-        "Undecided: one run cannot tell a change from noise. Repeat each side, for example with \
-         --repeat 8."
-            .to_owned()
-    } else if let [comparison] = &document.comparisons[..]
-        && let [metric] = &comparison.metrics[..]
-        && metric.name == MetricChange::CAPACITY
-    {
-        format!(
-            "Undecided: the capacity was {} before and {} after, but these searches neither show a \
-             change nor rule one out. A longer --budget, or three searches of each side in turns, \
-             would narrow the interval, unless a note below gives another reason.",
-            value_text(metric, metric.before),
-            value_text(metric, metric.after)
-        )
-    } else if equivalent_count == 0 {
-        format!(
-            "Undecided: no change was shown, and none was ruled out. {remedy}, unless a note below \
-             gives another reason."
-        )
-    } else {
-        format!(
-            "No change was shown: {equivalent_count} of {} figures are equivalent within \
-             {margin_pct}%, and {undecided_count} undecided. {remedy}.",
-            equivalent_count + undecided_count
-        )
+impl NoChange {
+    pub fn of(document: &Comparisons) -> NoChange {
+        const OTHER_REASON: &str = "unless a note below gives another reason";
+        let count_of = |verdict: Judgement| {
+            document.metrics().filter(|metric| metric.change.verdict == verdict).count()
+        };
+        let equivalent_count = count_of(Judgement::Equivalent);
+        let undecided_count = count_of(Judgement::Undecided);
+        let has_single_run = document.comparisons.iter().any(|comparison| {
+            let (before_count, after_count) = comparison.runs;
+            before_count.min(after_count) < 2 && comparison.curves.is_empty()
+        });
+        let margin_pct = document.margin_pct;
+        let is_sequential = document.comparisons.iter().any(|it| it.interleaved != Some(true));
+        let more_evidence = match (document.of_logs, is_sequential) {
+            (true, _) => "Longer logs",
+            (false, true) => "Measuring the sides in turns",
+            (false, false) => "More runs",
+        };
+        let narrowing = format!("{more_evidence} would narrow the intervals, {OTHER_REASON}.");
+
+        let (claim, remedy) = if document.verdicts.verdict == Judgement::Equivalent {
+            let claim = "Before and after are equivalent: every figure is within";
+            (format!("{claim} {margin_pct}%"), String::new())
+        } else if equivalent_count > 0 && undecided_count == 0 {
+            (
+                format!("Undecided: the figures that were compared are within {margin_pct}%"),
+                "Measure what could not be compared on both sides.".to_owned(),
+            )
+        } else if document.pairing == Some(LogPairing::NoCommonHours) {
+            (
+                "Undecided: the logs have no hours in common".to_owned(),
+                "The time of day alone could explain any difference, so record the same hours on \
+                 both sides."
+                    .to_owned(),
+            )
+        } else if has_single_run && !document.of_logs {
+            (
+                "Undecided: one run cannot tell a change from noise".to_owned(),
+                "Repeat each side, for example with `--repeat 8`.".to_owned(),
+            )
+        } else if let [comparison] = &document.comparisons[..]
+            && let [metric] = &comparison.metrics[..]
+            && metric.name == MetricChange::CAPACITY
+        {
+            (
+                "Undecided: these searches neither show a change in capacity nor rule one out"
+                    .to_owned(),
+                format!(
+                    "A longer `--budget`, or three searches of each side in turns, would narrow the \
+                     interval, {OTHER_REASON}."
+                ),
+            )
+        } else if equivalent_count == 0 {
+            ("Undecided: no change was shown, and none was ruled out".to_owned(), narrowing)
+        } else {
+            let figure_count = equivalent_count + undecided_count;
+            let claim = format!(
+                "Undecided: no change was shown, and only {equivalent_count} of {figure_count} \
+                 figures are known to be within {margin_pct}%"
+            );
+            (claim, narrowing)
+        };
+        NoChange { claim, remedy }
     }
 }
 
-/// The largest change with this verdict, such as `mean latency changed by +12.0% in oltp`.
-fn describe_change(document: &Comparisons, verdict: Judgement) -> Option<String> {
+/// The largest change with this verdict.
+pub fn leading_change(
+    document: &Comparisons,
+    verdict: Judgement,
+) -> Option<(&Comparison, &MetricChange)> {
     // Each comparison lists its most telling metric first.
     let first_metrics = document.comparisons.iter().filter_map(|comparison| {
         comparison.metrics.iter().find(|metric| metric.change.verdict == verdict)
     });
-    describe_metric(document, largest_change(first_metrics)?)
+    let metric = largest_change(first_metrics)?;
+    Some((comparison_of(document, metric)?, metric))
+}
+
+fn comparison_of<'a>(document: &'a Comparisons, metric: &MetricChange) -> Option<&'a Comparison> {
+    let mut comparisons = document.comparisons.iter();
+    comparisons.find(|comparison| comparison.metrics.iter().any(|it| std::ptr::eq(it, metric)))
+}
+
+/// The largest change with this verdict, such as `mean latency changed by +12.0% in oltp`.
+fn describe_change(document: &Comparisons, verdict: Judgement) -> Option<String> {
+    describe_metric(document, leading_change(document, verdict)?.1)
 }
 
 fn describe_metric(document: &Comparisons, metric: &MetricChange) -> Option<String> {
-    let comparison = document
-        .comparisons
-        .iter()
-        .find(|comparison| comparison.metrics.iter().any(|other| std::ptr::eq(other, metric)))?;
-    let title = title(comparison);
+    let title = title(comparison_of(document, metric)?);
     let subject = if document.of_logs {
         format!("the {} of {title}", metric.name.replace('_', " "))
     } else {
@@ -227,7 +238,7 @@ fn capacity_measure(document: &Comparisons) -> &'static str {
 }
 
 /// Latency decides how fast each request is, and capacity how much a machine can carry.
-fn what_got_worse(document: &Comparisons) -> String {
+pub fn what_got_worse(document: &Comparisons) -> String {
     let Verdicts { speed_verdict, capacity_verdict, .. } = document.verdicts;
     let measure = capacity_measure(document);
     let state = |verdict: Option<Judgement>| match verdict {
@@ -248,13 +259,13 @@ fn what_got_worse(document: &Comparisons) -> String {
 }
 
 /// One line each for speed and capacity, which names the groups that changed.
-pub fn write_aspects(page: &mut Page, document: &Comparisons) {
-    write_aspect(page, document, "Speed", |verdicts| verdicts.speed_verdict);
-    write_aspect(page, document, "Capacity", |verdicts| verdicts.capacity_verdict);
+pub fn write_aspects(section: &mut Section, document: &Comparisons) {
+    write_aspect(section, document, "Speed", |verdicts| verdicts.speed_verdict);
+    write_aspect(section, document, "Capacity", |verdicts| verdicts.capacity_verdict);
 }
 
 fn write_aspect(
-    page: &mut Page,
+    section: &mut Section,
     document: &Comparisons,
     label: &str,
     verdict_of: fn(Verdicts) -> Option<Judgement>,
@@ -271,7 +282,7 @@ fn write_aspect(
         };
         parts.push(format!("{} in {places}", verdict.name()));
     }
-    page.item(tone_of(overall_verdict), label, &parts.join("; "));
+    section.item(tone_of(overall_verdict), label, &parts.join("; "));
 }
 
 /// Such as `system=a users=20`.
