@@ -88,6 +88,7 @@ impl Generator {
             slo: self.list(Self::objective),
             streams,
             app,
+            flexible_time: None,
             host_count: self.optional(Self::count),
             ..v1::Test::default()
         }

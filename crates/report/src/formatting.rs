@@ -1,10 +1,14 @@
 //! How numbers, times and metrics are written in reports.
 
+mod estimate;
+
 use iogauge_core::schema::v1::comparison::MetricUnit;
 use iogauge_core::schema::v1::result::Change;
 use iogauge_core::units::{KIB, MIB, show_bytes, show_ns, show_number, show_throughput};
 use iogauge_study::Metric;
 use jiff::Timestamp;
+
+pub use estimate::Estimate;
 
 /// Marks a percentile that has too few samples above it to be reliable.
 pub const FEW_SAMPLES_MARK: &str = "~";

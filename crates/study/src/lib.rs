@@ -14,6 +14,7 @@ pub mod diagnose;
 mod drift;
 mod label_order;
 mod metric;
+pub mod quick;
 mod sweep;
 pub mod xray;
 

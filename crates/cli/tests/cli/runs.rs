@@ -9,16 +9,16 @@ use iogauge_host::prelude::*;
 use crate::support::*;
 
 #[test]
-fn quick_runs_nine_tests_and_leaves_only_its_result() {
+fn quick_runs_ten_tests_and_leaves_only_its_result() {
     let sandbox = Sandbox::new();
     let finished = sandbox.run("quick t --budget 3s --size 16MiB --out copy.json").exits(0);
     finished.prints(&[
-        "This storage reads large files at",
-        "commits a write in",
-        "random-write-4KiB-depth32",
+        "Common uses",
+        "Commits, 4 KiB, one at a time",
+        "Random writes, 4 KiB, 32 at once",
     ]);
     let result = sandbox.run("report latest --json").exits(0).result();
-    assert_eq!(result["runs"].as_array().unwrap().len(), 9);
+    assert_eq!(result["runs"].as_array().unwrap().len(), 10);
     assert_eq!(result["runs"][8]["flush_call"], "fdatasync");
     assert_eq!(
         fs::read(sandbox.path("copy.json")).unwrap(),
@@ -65,7 +65,7 @@ fn a_result_records_what_ran_and_where() {
     assert!(environment["targets"][0]["file_system"]["cluster_bytes"].is_u64());
     assert_eq!(sandbox.run("report first --json").result(), result);
     sandbox
-        .run(&format!("report {}", result["id"].as_str().unwrap()))
+        .run(&format!("report {} --verbose", result["id"].as_str().unwrap()))
         .exits(0)
         .prints(&["Over 2 runs", "labelled first"]);
 }
@@ -81,7 +81,7 @@ fn a_missed_objective_or_a_strict_failure_exits_3() {
     sandbox
         .run(&format!("{line} --slo write.p99<1h"))
         .exits(3)
-        .prints(&["MISSED write.p99<1h: not measured"]);
+        .prints(&["not measured MISSED write.p99<1h"]);
     sandbox.run(&format!("{line} --strict")).exits(3);
 }
 
@@ -149,7 +149,8 @@ fn a_dry_run_touches_nothing() {
         .prints(&["9,998,336 bytes", "12 s to 90 s"]);
     let plan = sandbox.run("quick t --size 16MiB --dry-run --json --out x.json").exits(0).json();
     assert_eq!(plan["format"], "iogauge-plan");
-    assert_eq!(plan["targets"][0]["file_bytes"], 16 << 20);
+    // The file has 16 MiB, and the log has 4.6 MB.
+    assert_near(&plan["targets"][0]["file_bytes"], f64::from(16 << 20) + 4.6e6, 0.005);
     assert!(sandbox.list("t").is_empty());
     assert!(sandbox.list(".").len() == 1);
 }

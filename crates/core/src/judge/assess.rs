@@ -11,7 +11,6 @@ use crate::schema::v1::result::{
     Breakdown, Check, Cpu, Distribution, HistogramDetail, Resource, Stall, StreamResult,
     SuspendedTime, TargetResult,
 };
-use crate::stats::rate_interval;
 use crate::units::seconds;
 
 /// A run with fewer operations than this gets no confidence interval.
@@ -97,7 +96,7 @@ impl Evidence {
         } else {
             &self.series
         };
-        let interval = rate_interval(series)?;
+        let interval = self.rate_interval(series)?;
         // The series counts every kind of operation and leaves out a final flush, so its rate
         // differs from the run's IOPS.
         let run_iops = total_ops as f64 / self.rate_time_s();

@@ -9,7 +9,7 @@ use crate::schema::v1::evidence::{
     Ending, Gauge, Gauges, Sample, SetupRecord, StreamTarget, Suspension, Tally,
 };
 use crate::schema::v1::result::{Interval, time_after};
-use crate::stats::Series;
+use crate::stats::{RateInterval, Series, flexible_rate_interval, rate_interval};
 use crate::units::seconds;
 use crate::workload::{EngineKind, Playback, Stream, Test};
 
@@ -131,6 +131,14 @@ impl Evidence {
             .sum();
         let time = time_after(self.setup.started_at.as_deref(), seconds(offset_ns) + suspended_s)?;
         Some(format!("{time:.3}"))
+    }
+
+    /// The confidence interval of the mean rate in `series`, which is a part of this run.
+    pub(super) fn rate_interval(&self, series: &Series) -> Option<RateInterval> {
+        match self.setup.test.flexible_time {
+            Some(time) => flexible_rate_interval(series, time.max_s),
+            None => rate_interval(series),
+        }
     }
 
     /// The measured time, which includes a final flush.

@@ -11,9 +11,10 @@ use super::run::{MeasuredLoad, Run};
 use super::study::{Study, XrayResult};
 use crate::schema::v1::environment::{Environment, Target};
 use crate::schema::v1::result::{
-    Capacity, ClusterGroup, FORMAT, JournalState, MAIN_PROBE, OutsideEvent, ResultFile, ResultKind,
-    Status, Table, VERSION,
+    Capacity, ClusterGroup, FORMAT, JournalState, MAIN_PROBE, OutsideEvent, QuickAnswer,
+    ResultFile, ResultKind, Status, Table, VERSION,
 };
+use crate::workload::Stream;
 
 /// All the runs of one command.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -34,6 +35,8 @@ pub struct Outcome {
     /// It is equal for results of the same tests in the same order.
     pub fingerprint: Option<String>,
     pub runs: Vec<Run>,
+    /// What the figures mean, if `quick` measured them on a disk.
+    pub quick: Option<QuickAnswer>,
     /// The tables of a sweep. `report --by` can add tables to any kind of result.
     pub tables: Vec<Table>,
     /// The events from `report --events` that happened during the runs.
@@ -106,7 +109,10 @@ impl Outcome {
         let mut seen = BTreeSet::new();
         let mut fingerprints = Vec::new();
         for run in &self.runs {
-            if seen.insert(&run.fingerprint) {
+            // The first release of `quick` had no test of appends, and its digest must stay valid.
+            let is_left_out =
+                self.study == Study::Quick && run.test.streams().iter().any(Stream::appends);
+            if !is_left_out && seen.insert(&run.fingerprint) {
                 fingerprints.push(run.fingerprint.as_str());
             }
         }
@@ -156,6 +162,7 @@ impl Outcome {
             environment: self.environment.clone(),
             fingerprint: self.fingerprint.clone(),
             runs: self.runs.iter().collect(),
+            quick: self.quick.clone(),
             capacity: self.study.capacity().cloned(),
             sweep: self.study.sweep().cloned(),
             watch: self.study.watch().cloned(),
@@ -196,6 +203,7 @@ impl Outcome {
             environment: file.environment,
             fingerprint: file.fingerprint,
             runs,
+            quick: file.quick,
             tables: file.tables,
             events: file.events,
             cluster_groups: file.cluster_groups,

@@ -22,6 +22,10 @@ pub struct RateInterval {
 }
 
 impl RateInterval {
+    fn around(mean: f64, half_width: f64) -> RateInterval {
+        RateInterval { mean, low: (mean - half_width).max(0.0), high: mean + half_width }
+    }
+
     /// Whether the interval reaches further from its middle than `share` of that middle.
     pub(crate) fn is_wider_than(self, share: f64) -> bool {
         self.high - self.low > share * (self.high + self.low)
@@ -40,21 +44,42 @@ impl RateInterval {
 /// means and an autoregressive model allow for that in different ways, and the wider result is
 /// used.
 pub fn rate_interval(series: &Series) -> Option<RateInterval> {
+    let slice_count = (series.duration_s().round() as usize).clamp(BATCH_COUNT, MAX_SLICES);
+    interval_from_slices(series, slice_count)
+}
+
+/// The confidence interval of a run that may last until `max_s`, and ends earlier if it is calm.
+///
+/// From 5 to about 20 s, [`rate_interval`] hardly narrows: its slices stay one second long, and
+/// are too few to show that they are independent. Here the slices grow with the run instead.
+pub fn flexible_rate_interval(series: &Series, max_s: f64) -> Option<RateInterval> {
+    const ENOUGH_SECONDS_S: f64 = 24.0;
+    // A run that ends early was chosen for its narrow interval, which may be narrow by chance.
+    // `cargo xtask quick-coverage` shows that this factor makes up for that.
+    const EARLY_END_FACTOR: f64 = 2.0;
+    let duration_s = series.duration_s();
+    let interval = if duration_s < ENOUGH_SECONDS_S {
+        interval_from_slices(series, BATCH_COUNT)?
+    } else {
+        rate_interval(series)?
+    };
+    if duration_s >= max_s - DURATION_TOLERANCE_S {
+        return Some(interval);
+    }
+    Some(RateInterval::around(interval.mean, EARLY_END_FACTOR * (interval.high - interval.mean)))
+}
+
+fn interval_from_slices(series: &Series, slice_count: usize) -> Option<RateInterval> {
     let duration_s = series.duration_s();
     if series.point_count() < BATCH_COUNT || series.ops() == 0 || duration_s <= 0.0 {
         return None;
     }
     let batches = mean_interval(&series.rates(0.0, BATCH_COUNT))?;
-    let slice_count = (duration_s.round() as usize).clamp(BATCH_COUNT, MAX_SLICES);
     let model_half_width = autoregressive_half_width(&series.rates(0.0, slice_count));
     // On a throttled disk every second is alike, but the count is still uncertain by one operation.
     let counting_half_width = 1.0 / duration_s;
     let half_width = batches.half_width.max(model_half_width).max(counting_half_width);
-    Some(RateInterval {
-        mean: batches.mean,
-        low: (batches.mean - half_width).max(0.0),
-        high: batches.mean + half_width,
-    })
+    Some(RateInterval::around(batches.mean, half_width))
 }
 
 /// The interval's half-width if each slice's rate depends linearly on the rate before it.

@@ -13,7 +13,8 @@ pub use basic::{
     t_value, variance,
 };
 pub use interval::{
-    MAX_AUTO_DURATION_S, MIN_AUTO_DURATION_S, RateInterval, is_precise, rate_interval,
+    MAX_AUTO_DURATION_S, MIN_AUTO_DURATION_S, RateInterval, flexible_rate_interval, is_precise,
+    rate_interval,
 };
 pub use queue::Queue;
 pub use series::Series;

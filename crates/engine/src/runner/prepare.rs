@@ -72,8 +72,10 @@ impl StreamRunner {
     /// Files that an earlier command shrank to fit are the right size for this one too.
     fn size_of_shrunk_kept_datasets(&self, datasets: &[Assignment]) -> Option<u64> {
         let may_shrink = self.options.shrink_to_fit.is_some();
-        let kept_bytes = datasets.iter().map(|dataset| self.storage.ready_bytes(dataset)).min()?;
-        let is_shrunk = datasets.iter().any(|dataset| kept_bytes < dataset.region.space_bytes());
+        // A file that is appended to starts empty, so it says nothing about the size.
+        let mut filled = datasets.iter().filter(|dataset| !dataset.content.is_appended);
+        let kept_bytes = filled.clone().map(|dataset| self.storage.ready_bytes(dataset)).min()?;
+        let is_shrunk = filled.any(|dataset| kept_bytes < dataset.region.space_bytes());
         (may_shrink && is_shrunk && kept_bytes >= MIN_BYTES_WITHIN_BUDGET).then_some(kept_bytes)
     }
 

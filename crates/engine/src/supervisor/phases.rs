@@ -9,6 +9,7 @@ use iogauge_core::stats::{
     is_steady,
 };
 use iogauge_core::units::{NS_PER_S, nanos};
+use iogauge_core::workload::FlexibleTime;
 
 use super::intervals::IntervalBuilder;
 use super::load_source::{EndReason, FinishContext, LoadSource, Tick};
@@ -68,6 +69,7 @@ enum EarlyEnd {
     Never,
     WhenRateHasSettled,
     WhenRateIsPrecise,
+    WhenFlexibleTimeIsOver(FlexibleTime),
     WhenSourceHasEnough { min_duration_ns: u64 },
 }
 
@@ -139,6 +141,9 @@ impl Supervisor<'_> {
         let (max_duration_ns, early_end) = match measured {
             MeasuredTime::Fixed { duration_s } => (nanos(duration_s), EarlyEnd::Never),
             MeasuredTime::UntilPrecise => (nanos(MAX_AUTO_DURATION_S), EarlyEnd::WhenRateIsPrecise),
+            MeasuredTime::Flexible(time) => {
+                (nanos(time.max_s), EarlyEnd::WhenFlexibleTimeIsOver(time))
+            }
             MeasuredTime::UntilSourceStops => (NEVER, EarlyEnd::Never),
             MeasuredTime::UntilEnough { min_duration_s } => {
                 (NEVER, EarlyEnd::WhenSourceHasEnough { min_duration_ns: nanos(min_duration_s) })
@@ -171,6 +176,7 @@ impl Supervisor<'_> {
                 EarlyEnd::Never => false,
                 EarlyEnd::WhenRateHasSettled => is_sample_due && has_settled(&rates),
                 EarlyEnd::WhenRateIsPrecise => is_sample_due && is_precise(&rates),
+                EarlyEnd::WhenFlexibleTimeIsOver(time) => is_sample_due && time.is_over(&rates),
                 EarlyEnd::WhenSourceHasEnough { min_duration_ns } => {
                     now_ns - phase_start_ns >= min_duration_ns && self.source.has_enough()
                 }

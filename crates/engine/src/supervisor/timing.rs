@@ -1,6 +1,6 @@
 //! How long the two phases of a run last.
 
-use iogauge_core::workload::Test;
+use iogauge_core::workload::{FlexibleTime, Test};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct RunTiming {
@@ -25,6 +25,8 @@ pub enum MeasuredTime {
     },
     /// Until the rate is known precisely, within the limits for an automatic duration.
     UntilPrecise,
+    /// Until the rate has settled, within the limits that the test was given.
+    Flexible(FlexibleTime),
     /// Until the source has nothing left to do, however long that takes.
     UntilSourceStops,
     /// For at least this long, and then until the source says that it has measured enough.
@@ -48,6 +50,9 @@ impl RunTiming {
             (None, None) if test.has_lifetimes() => Warmup::Fixed { duration_s: 0.0 },
             (None, None) => Warmup::UntilSettled,
         };
+        if let Some(time) = test.flexible_time {
+            return RunTiming { warmup, measured: MeasuredTime::Flexible(time) };
+        }
         let measured = match test.duration_s {
             _ if test.has_unknown_duration() => MeasuredTime::UntilSourceStops,
             _ if test.has_lifetimes() => {

@@ -46,7 +46,8 @@ pub fn run_on_hosts(
     }
     let warmup_ns = nanos(test.warmup_s.unwrap_or(0.0));
     // A test without a duration lasts until its streams have ended.
-    let measured_ns = test.duration_s.map_or(u64::MAX, nanos);
+    let measured_s = test.flexible_time.map(|time| time.max_s).or(test.duration_s);
+    let measured_ns = measured_s.map_or(u64::MAX, nanos);
     let mut run = GroupRun {
         pool,
         sink,

@@ -1,46 +1,94 @@
-//! The conclusion of `quick`: throughput, IOPS and latency in one sentence.
+//! The page of `quick`: what the storage behaves like, and which common uses it is fast enough for.
 
-use iogauge_core::judge::Run;
-use iogauge_core::stats::mean;
-use iogauge_core::units::{show_ns, show_number, show_throughput};
+mod behaviour;
+mod main_figures;
+mod undecided;
+mod uses;
 
-use crate::formatting::optional_text;
+use iogauge_core::judge::{Outcome, Run};
+use iogauge_core::schema::v1::result::{NeedVerdict, QuickAnswer, SlowEffect, StorageClass};
 
-// These are the names of the tests in the workload of `quick`.
-const LARGE_READS: &str = "sequential-read-1MiB-depth8";
-const LARGE_WRITES: &str = "sequential-write-1MiB-depth8";
-const SMALL_READS: &str = "random-read-4KiB-depth32";
-const SMALL_WRITES: &str = "random-write-4KiB-depth32";
-const SINGLE_READS: &str = "random-read-4KiB-depth1";
-const COMMITS: &str = "commit-4KiB-depth1";
+use crate::page::{Answer, DetailLevel, Page, Tone};
 
-/// Returns `None` if `quick` ended before it had measured both large and small reads.
-pub fn conclusion(runs: &[&Run]) -> Option<String> {
-    let mean_of = |test_name: &str, figure: fn(&Run) -> Option<f64>| {
-        let test_runs = runs.iter().filter(|run| run.name == test_name);
-        let values: Vec<f64> = test_runs.filter_map(|run| figure(run)).collect();
-        (!values.is_empty()).then(|| mean(&values))
+/// Returns `None` if no test of a disk was completed.
+pub fn page(outcome: &Outcome, runs: &[&Run], detail: DetailLevel) -> Option<Page> {
+    let quick = outcome.quick.as_ref()?;
+    let mut page = Page::new(detail, answer(quick));
+    page.add_figures(main_figures::large_figures(runs));
+    page.set_chart(uses::chart(quick));
+    undecided::write_next_steps(&mut page, outcome, quick);
+    if quick.memory_sign.is_none() {
+        page.next_step(
+            "To test your own application's load, record it with `iogauge capture` or choose one \
+             of `iogauge presets`, and give it to `iogauge capacity`.",
+        );
+    }
+    write_details(&mut page, outcome);
+    Some(page)
+}
+
+/// The verdicts and what qualifies them. They also go on a page whose answer is about objectives.
+pub fn write_details(page: &mut Page, outcome: &Outcome) {
+    let Some(quick) = &outcome.quick else { return };
+    uses::write_evidence(page, quick);
+    if let Some(warning) = behaviour::memory_warning(quick) {
+        page.warning(&warning);
+    }
+    page.notes(&behaviour::class_explanation(quick));
+    page.notes(&not_shown_note(quick));
+    uses::write_sources(page, quick);
+}
+
+/// The answer, each verdict and the main figures, for a format that has no room for a page.
+pub fn conclusion(outcome: &Outcome, runs: &[&Run]) -> Option<String> {
+    let quick = outcome.quick.as_ref()?;
+    let mut sentences = vec![answer(quick).sentence()];
+    if let Some(names) = uses::names_with(quick, NeedVerdict::Undecided) {
+        sentences.push(format!("Whether it meets the needs of {names} is undecided."));
+    }
+    sentences.extend(main_figures::sentence(runs));
+    Some(sentences.join(" "))
+}
+
+fn answer(quick: &QuickAnswer) -> Answer {
+    let memory = behaviour::memory_name(quick);
+    let missed = uses::names_with(quick, NeedVerdict::Misses);
+    let met = uses::names_with(quick, NeedVerdict::Meets);
+    if quick.behaves_like == Some(StorageClass::MemoryOrCache) && missed.is_none() {
+        return Answer::new(Tone::Warning, &format!("These figures look like {memory}"))
+            .but(Tone::Warning, "say little about any disk behind it");
+    }
+    let subject = match quick.behaves_like {
+        Some(class) => format!("This storage behaves like {}, and", behaviour::class_name(class)),
+        None => "This storage".to_owned(),
     };
-    let throughput = |name| mean_of(name, |run| run.ops.total.bytes_per_s).map(show_throughput);
-    let iops = |name| mean_of(name, |run| run.ops.total.iops).map(show_number);
-    let latency = |name| mean_of(name, |run| run.ops.main_stats().latency_ns.mean).map(show_ns);
+    let met_count = quick.uses.iter().filter(|judged| judged.verdict == NeedVerdict::Meets).count();
+    let use_count = quick.uses.len();
+    let (tone, claim) = match (missed, met) {
+        (Some(_), Some(_)) => {
+            (Tone::Plain, format!("meets the needs of {met_count} of {use_count} common uses"))
+        }
+        (Some(missed), None) => (Tone::Warning, format!("is too slow for {missed}")),
+        (None, Some(met)) => {
+            let tone = if met_count == use_count { Tone::Good } else { Tone::Plain };
+            (tone, format!("meets the published needs of {met}"))
+        }
+        (None, None) => (Tone::Plain, "could not be judged for any common use".to_owned()),
+    };
+    let answer = Answer::new(tone, &format!("{subject} {claim}"));
+    // Memory cannot have made the storage too slow, so it casts no doubt on a miss.
+    if quick.memory_sign.is_some() && tone != Tone::Warning {
+        return answer.but(Tone::Warning, &format!("some figures look like {memory}"));
+    }
+    answer
+}
 
-    let large_writes =
-        optional_text(throughput(LARGE_WRITES), |rate| format!(" and writes them at {rate}"));
-    let small_writes = optional_text(iops(SMALL_WRITES), |iops| format!(" or {iops} writes"));
-    let mut clauses = vec![
-        format!("reads large files at {}{large_writes}", throughput(LARGE_READS)?),
-        format!(
-            "does {} random 4 KiB reads{small_writes} a second at queue depth 32",
-            iops(SMALL_READS)?
-        ),
-    ];
-    if let Some(latency) = latency(SINGLE_READS) {
-        clauses.push(format!("answers a single read in {latency}"));
-    }
-    if let Some(latency) = latency(COMMITS) {
-        clauses.push(format!("commits a write in {latency}"));
-    }
-    let (last_clause, other_clauses) = clauses.split_last()?;
-    Some(format!("This storage {}, and {last_clause}.", other_clauses.join(", ")))
+fn not_shown_note(quick: &QuickAnswer) -> Option<String> {
+    let command_for = |id| Some(&quick.not_shown.iter().find(|it| it.id == id)?.command);
+    Some(format!(
+        "So short a test cannot show a cloud volume running out of burst credits, or an SSD's \
+         writes slowing down once its cache is full. `{}` looks for the first, and `{}` for both.",
+        command_for(SlowEffect::BurstCredits)?,
+        command_for(SlowEffect::WriteCliff)?
+    ))
 }

@@ -1,18 +1,21 @@
 //! `iogauge quick`: a fixed set of tests, fitted into a time budget.
 
+mod shared_time;
+
 use iogauge_core::judge::Study;
 use iogauge_core::units::show_seconds;
-use iogauge_core::workload::{Overrides, Test, Workload};
+use iogauge_core::workload::{Overrides, Test};
 use iogauge_core::{Error, Refusal};
 use iogauge_engine::{ShrinkToFit, uses_named_targets};
+use iogauge_study::quick::{DiskTest, disk_tests, is_judged_by_percentile};
+pub(super) use shared_time::SharedTime;
 
-use super::run::{count_runs, run_tests};
+use super::run::{count_runs, run_tests_sharing_time};
 use crate::conclusion::RunOutcome;
 use crate::measurement::SelectedTests;
 use crate::request::{Budget, RunRequest};
 use crate::session::Session;
 
-const WORKLOAD: &str = include_str!("quick.toml");
 const DEFAULT_BUDGET: &str = "60s";
 /// These two are shares of the budget. The rest is for flushing, draining queues and cleaning up.
 const PREPARATION_SHARE: f64 = 0.17;
@@ -37,11 +40,14 @@ pub fn run(
         None => Budget::parse(DEFAULT_BUDGET)?,
     };
 
-    let mut tests = Workload::parse("quick", WORKLOAD.as_bytes())?.tests(overrides)?;
+    let mut tests = disk_tests(overrides)?;
     let mut notes = Vec::new();
     if is_target_read_only(request, &tests) {
         tests.retain(|test| !test.writes());
         notes.push(WRITES_SKIPPED_NOTE.to_owned());
+    }
+    if !can_append(request) {
+        tests.retain(|test| test.name != DiskTest::LogAppends.name());
     }
     fit_times_to_budget(&mut tests, &budget, overrides)?;
 
@@ -50,7 +56,23 @@ pub fn run(
         let max_prepare_s = budget.time_s * PREPARATION_SHARE;
         storage.shrink_to_fit = Some(ShrinkToFit { max_prepare_s });
     }
-    run_tests(session, request, SelectedTests { tests, notes }, storage, Study::Quick)
+    let has_chosen_times = overrides.has("warmup") || overrides.has("duration");
+    let shared_time = (!has_chosen_times).then_some(SharedTime {
+        testing_s: budget.time_s * TESTING_SHARE,
+        preparation_s: budget.time_s * PREPARATION_SHARE,
+        can_end_early: request.hosts.is_none(),
+    });
+    let selected = SelectedTests { tests, notes };
+    run_tests_sharing_time(session, request, selected, storage, Study::Quick, shared_time)
+}
+
+/// Only a file in a directory can be appended to.
+fn can_append(request: &RunRequest) -> bool {
+    match request.hosts {
+        // The tests write, so any other target on a host would have to be named by `--overwrite`.
+        Some(_) => request.consent.overwrite.is_empty(),
+        None => request.targets.iter().all(|target| target.is_dir()),
+    }
 }
 
 /// An existing file or device is not written without the user's consent.
@@ -61,13 +83,16 @@ fn is_target_read_only(request: &RunRequest, tests: &[Test]) -> bool {
     uses_local_target && has_file_or_device && request.consent.overwrite.is_empty()
 }
 
-/// Gives all runs the same time, except for times that the user chose.
+/// Gives all runs an equal share of the time, except for times that the user chose.
 fn fit_times_to_budget(
     tests: &mut [Test],
     budget: &Budget,
     overrides: &Overrides,
 ) -> Result<(), Refusal> {
-    let run_count = count_runs(tests);
+    // The shares are a part of the fingerprints, so a test that the first release did not have must
+    // not change them. Its time comes from what the other tests leave.
+    let sharing = tests.iter().filter(|test| !is_judged_by_percentile(test));
+    let run_count = count_runs(&Vec::from_iter(sharing.cloned()));
     let run_s = budget.time_s * TESTING_SHARE / run_count as f64;
     if run_s < MIN_RUN_S {
         let min_budget_s = (MIN_RUN_S * run_count as f64 / TESTING_SHARE).ceil();

@@ -149,6 +149,10 @@ fn join_results(results: Vec<FoundResult>) -> Outcome {
         // Runs that were counted twice would make every confidence interval too narrow.
         if distinct.iter().all(|earlier| earlier.id != outcome.id) {
             add_journal_note(&mut outcome);
+            // A journal has no answer, and neither has the result of an older release.
+            if outcome.quick.is_none() {
+                outcome.quick = iogauge_study::quick::answer(&outcome);
+            }
             distinct.push(outcome);
         }
     }
@@ -188,6 +192,10 @@ fn join_two(mut joined: Outcome, next: Outcome) -> Outcome {
         joined.notes.push(format!("The runs of {} were measured by {tool}.", next.id));
     }
 
+    // Two results may be of different storage, so their runs have no common meaning.
+    if joined.quick.take().is_some() || next.quick.is_some() {
+        joined.add_note("To see what the figures of `quick` mean, report each result alone.");
+    }
     joined.study = joined.study.joined_with(next.study);
     if joined.fingerprint != next.fingerprint {
         joined.fingerprint = None;

@@ -178,6 +178,7 @@ impl<'a> Measurement<'a> {
             }
         }
         outcome.fingerprint = outcome.fingerprint_of_runs();
+        outcome.quick = iogauge_study::quick::answer(&outcome);
         let conclusion = Conclusion::of_result(&outcome, request.output.strict);
 
         let published =

@@ -18,6 +18,8 @@ pub struct TimeLeft {
     measuring: TimeRange,
     later_runs: TimeRange,
     elapsed_s: f64,
+    /// Whether the later runs get the time that the current run leaves.
+    is_time_shared: bool,
 }
 
 impl TimeLeft {
@@ -26,6 +28,10 @@ impl TimeLeft {
     }
 
     pub fn start_run(&mut self, test: &Test) {
+        if self.is_time_shared {
+            self.later_runs.max_s += self.measuring.max_s;
+        }
+        self.is_time_shared = test.flexible_time.is_some();
         self.warmup = test.warmup_range();
         self.measuring = test.duration_range();
         self.later_runs = subtract(self.later_runs, self.warmup + self.measuring);

@@ -37,6 +37,8 @@ pub fn search_differences(before: &Run, after: &Run) -> Vec<String> {
 fn is_ignored_in_run(path: &str) -> bool {
     matches!(path, "workload.name" | "workload.seed" | "workload.repeat" | "workload.engine")
         || path.contains("].size.")
+        // `quick` gives each run the time that its noise needs, which does not change the load.
+        || path.starts_with("workload.flexible_time.")
 }
 
 fn environment_values(outcomes: &[Outcome]) -> ValuesByPath {

@@ -7,6 +7,7 @@ mod compare;
 mod compare_capacities;
 mod logs;
 mod prediction;
+mod quick;
 mod support;
 mod sweep;
 mod xray;

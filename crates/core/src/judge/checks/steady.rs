@@ -9,9 +9,7 @@ use crate::judge::reason::{
 };
 use crate::schema::v1::result::Interval;
 use crate::schema::v1::result::Verdict::{self, Pass, Unknown, Warn};
-use crate::stats::{
-    MAX_AUTO_DURATION_S, MIN_SHIFT_SHARE, Series, Shift, excursions, find_shift, rate_interval,
-};
+use crate::stats::{MAX_AUTO_DURATION_S, MIN_SHIFT_SHARE, Series, Shift, excursions, find_shift};
 use crate::units::{nanos, seconds};
 
 /// A shorter run is not judged. This is just under two seconds, to allow for inexact timing.
@@ -95,7 +93,9 @@ fn judge_series(evidence: &Evidence, series: &Series, start_s: f64) -> (Verdict,
     if series.ops() == 0 {
         return (Unknown, SteadyReason::NothingCompleted);
     }
-    let Some(interval) = rate_interval(series) else { return (Unknown, SteadyReason::TooShort) };
+    let Some(interval) = evidence.rate_interval(series) else {
+        return (Unknown, SteadyReason::TooShort);
+    };
     if let Some(shift) = find_shift(series) {
         let is_caused_by_stall = is_caused_by_stall(evidence, shift, duration_s);
         let change = measured_change(evidence, Shift { time_s: start_s + shift.time_s, ..shift });

@@ -17,7 +17,7 @@ mod windows;
 
 pub use io_values::{Alignment, DropCache, IoPriority};
 pub use op_kind::OpKind;
-pub use test::{App, Replay, Stream, Test};
+pub use test::{App, FlexibleTime, Replay, Stream, Test};
 pub use values::{
     AppKind, Arrival, Captured, EngineKind, FileSize, FlushKind, Follow, LatencyToday, MixEntry,
     NumaNode, OnError, Poll, Reuse, Size, Skew, Zone,

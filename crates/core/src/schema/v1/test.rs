@@ -23,6 +23,10 @@ pub struct Test {
     pub warmup_s: Option<f64>,
     /// Null means that the run lasts until the 95% confidence interval is within 2%.
     pub duration_s: Option<f64>,
+    /// It is present if `quick` shared its time among its tests. It then decides how long the run
+    /// is measured, and `duration_s` is only the test's equal share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flexible_time: Option<FlexibleTime>,
     /// The length of one round, if the warm-up follows the SNIA steady-state rule.
     pub steady_round_s: Option<u64>,
     /// How many times the working set is overwritten sequentially before the first run.
@@ -55,6 +59,7 @@ impl Default for Test {
             name: String::new(),
             warmup_s: None,
             duration_s: None,
+            flexible_time: None,
             steady_round_s: None,
             precondition: 0,
             repeat: 1,
@@ -69,6 +74,18 @@ impl Default for Test {
             captured: None,
         }
     }
+}
+
+/// A measured time that ends early if the rate has settled. It is no part of the fingerprint.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FlexibleTime {
+    pub min_s: f64,
+    pub max_s: f64,
+    /// After `min_s`, the rate has settled if its 95% confidence interval is within this percentage
+    /// of it. The percentage grows in proportion to the time.
+    pub settled_pct: f64,
+    /// The percentage grows no further than this.
+    pub max_settled_pct: f64,
 }
 
 /// One pattern of I/O within a test.

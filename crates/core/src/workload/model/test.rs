@@ -4,10 +4,10 @@ use super::load::Load;
 use super::ops::Replay;
 use super::origins::Origins;
 use super::stream::Stream;
-use crate::schema::v1::{Captured, EngineKind, Poll, Size};
+use crate::schema::v1::{Captured, EngineKind, FlexibleTime, Poll, Size};
 use crate::stats::{
     MAX_AUTO_DURATION_S, MAX_AUTO_WARMUP_S, MAX_STEADY_ROUNDS, MIN_AUTO_DURATION_S,
-    MIN_AUTO_WARMUP_S, MIN_STEADY_ROUNDS,
+    MIN_AUTO_WARMUP_S, MIN_STEADY_ROUNDS, Series, flexible_rate_interval,
 };
 use crate::units::{TimeRange, seconds};
 use crate::workload::slo::Slo;
@@ -26,6 +26,8 @@ pub struct Test {
     pub warmup_s: Option<f64>,
     /// `None` measures until the 95% confidence interval is within 2%.
     pub duration_s: Option<f64>,
+    /// Takes the place of `duration_s`, except in the fingerprint. Only `quick` sets it.
+    pub flexible_time: Option<FlexibleTime>,
     /// The length of one round, if the warm-up follows the SNIA steady-state rule.
     pub steady_round_s: Option<u64>,
     /// How many times the working set is overwritten sequentially before the first run.
@@ -45,6 +47,17 @@ pub struct Test {
     pub origins: Origins,
 }
 
+impl FlexibleTime {
+    /// Whether a run whose operations so far are in `series` may end before `max_s`.
+    pub fn is_over(&self, series: &Series) -> bool {
+        // A short run can miss slow changes, so the earlier it is to end, the calmer it must be.
+        let multiple_of_min = series.duration_s() / self.min_s;
+        let allowed_pct = (self.settled_pct * multiple_of_min).min(self.max_settled_pct);
+        let interval = flexible_rate_interval(series, self.max_s);
+        multiple_of_min >= 1.0 && interval.is_some_and(|it| it.half_width_pct() <= allowed_pct)
+    }
+}
+
 impl Default for Test {
     fn default() -> Self {
         Test {
@@ -52,6 +65,7 @@ impl Default for Test {
             load: Load::default(),
             warmup_s: None,
             duration_s: None,
+            flexible_time: None,
             steady_round_s: None,
             precondition: 0,
             repeat: 1,
@@ -143,6 +157,9 @@ impl Test {
     pub fn duration_range(&self) -> TimeRange {
         if self.has_lifetimes() {
             return self.duration_range_of_lifetimes();
+        }
+        if let Some(FlexibleTime { min_s, max_s, .. }) = self.flexible_time {
+            return TimeRange { min_s, max_s };
         }
         if let Some(duration_s) = self.duration_s {
             return TimeRange::exactly(duration_s);

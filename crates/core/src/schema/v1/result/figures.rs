@@ -79,6 +79,33 @@ impl Distribution {
     pub fn supports(&self, pct: f64) -> bool {
         supports_percentile(self.samples(), pct)
     }
+
+    /// The 95% confidence interval of a percentile, if the samples are independent. Its upper end is
+    /// infinite if there are too few samples to bound it. It is `None` without a histogram.
+    pub fn percentile_interval_ns(&self, pct: f64) -> Option<(f64, f64)> {
+        const STANDARD_ERRORS: f64 = 1.96;
+        self.histogram.first()?;
+        let samples = self.samples() as f64;
+        let share = pct / 100.0;
+        // The extra rank makes up for the skew of a binomial count that is near its limit.
+        let spread = STANDARD_ERRORS * (samples * share * (1.0 - share)).sqrt() + 1.0;
+        let low_rank = (samples * share - spread).floor();
+        let high_rank = (samples * share + spread).ceil() + 1.0;
+        let low_ns = if low_rank < 1.0 { 0.0 } else { self.time_at_rank_ns(low_rank)? };
+        Some((low_ns, self.time_at_rank_ns(high_rank).unwrap_or(f64::INFINITY)))
+    }
+
+    /// The shortest sample has rank 1.
+    fn time_at_rank_ns(&self, rank: f64) -> Option<f64> {
+        let mut samples_so_far = 0.0;
+        for &(upper_bound_ns, count) in &self.histogram {
+            samples_so_far += count as f64;
+            if samples_so_far >= rank {
+                return Some(upper_bound_ns as f64);
+            }
+        }
+        None
+    }
 }
 
 /// The figures of one kind of operation.

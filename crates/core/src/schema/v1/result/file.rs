@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::capacity::Capacity;
 use super::empty_as_null;
 use super::events::{ClusterGroup, OutsideEvent};
+use super::quick::{QuickAnswer, answer_if_understood};
 use super::status::Status;
 use super::sweep::{Sweep, Table};
 use super::watch::Watch;
@@ -77,6 +78,10 @@ pub(crate) struct ResultFile<R> {
     #[serde(default)]
     pub fingerprint: Option<String>,
     pub runs: Vec<R>,
+    /// What the figures of `quick` mean.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "answer_if_understood")]
+    pub quick: Option<QuickAnswer>,
     /// The answer of `capacity`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capacity: Option<Capacity>,

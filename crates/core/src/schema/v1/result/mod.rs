@@ -12,6 +12,7 @@ mod figures;
 mod file;
 mod host;
 mod integrity;
+mod quick;
 mod recovery;
 mod run;
 mod status;
@@ -32,6 +33,10 @@ pub use file::{FORMAT, JournalState, VERSION};
 pub(crate) use file::{ResultFile, ResultKind};
 pub use host::HostResult;
 pub use integrity::{Damage, DamageKind, Integrity};
+pub use quick::{
+    ClassFigures, JudgedNeed, JudgedUse, MemorySign, NeedMetric, NeedVerdict, NotShown,
+    QuickAnswer, SlowEffect, StorageClass, UndecidedCause, UseId,
+};
 pub use recovery::{Recovery, VolumeRecovery, WriteRecord};
 pub(crate) use run::RunWithoutDetails;
 pub use run::{
