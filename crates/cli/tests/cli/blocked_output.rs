@@ -49,7 +49,7 @@ fn a_run_is_finished_and_saved_while_both_streams_are_full() {
         let mut output = String::new();
         reader.read_to_string(&mut output).unwrap();
         assert!(child.wait().unwrap().success(), "{line}");
-        assert_contains(&output.replace('\n', " "), &[": started", "mean", "Saved as"]);
+        assert_contains(&output.replace('\n', " "), &[": started", "Mean latency", "Saved as"]);
     }
 }
 

@@ -71,7 +71,7 @@ fn capacity_finds_the_users_that_the_cpus_carry() {
     // One CPU does 20 a second, and each user asks once in 800 + 200 ms.
     assert_near(&result["capacity"]["users"], 20.0, 0.15);
     assert_eq!(result["capacity"]["bottleneck"], "cpu");
-    sandbox.run("report").exits(0).prints(&["The limit was the CPU"]);
+    sandbox.run("report --verbose").exits(0).prints(&["The limit was the CPU"]);
 }
 
 #[test]

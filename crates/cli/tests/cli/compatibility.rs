@@ -1,4 +1,4 @@
-//! Files that released builds wrote. Every later build opens them whole, so they are never edited.
+//! Files that release 0.1.0 wrote. Every later build opens them whole, so they are never edited.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ fn unpack_fixtures(sandbox: &Sandbox, folder: &str, extension: &str) -> Vec<Stri
 }
 
 /// Later builds may add fields, but neither drop nor change one.
-fn assert_keeps_fields(current: &Value, released: &Value, pointer: &str) {
+pub fn assert_keeps_fields(current: &Value, released: &Value, pointer: &str) {
     match (current, released) {
         (Value::Object(current), Value::Object(released)) => {
             for (key, released) in released {
@@ -49,7 +49,7 @@ fn assert_keeps_fields(current: &Value, released: &Value, pointer: &str) {
     }
 }
 
-fn read_json(sandbox: &Sandbox, name: &str) -> Value {
+pub fn read_json(sandbox: &Sandbox, name: &str) -> Value {
     serde_json::from_str(&sandbox.read(name)).unwrap()
 }
 
