@@ -7,7 +7,10 @@ mod capacity_coverage;
 mod diagnosis;
 mod dist;
 mod fio_judge;
+#[cfg(target_os = "linux")]
+mod guides;
 mod lost_writes;
+mod quick_coverage;
 mod record;
 mod reference;
 mod verdicts;
@@ -34,9 +37,18 @@ enum Task {
     Dist(dist::Options),
     /// Has fio and iogauge parse and run seeded jobs, and prints how often they agree. Needs root
     FioJudge(fio_judge::Options),
+    /// Runs the guides' commands on loop devices, and rewrites the output that the guides show and
+    /// the README's picture. It needs root, cgroup version 1, PostgreSQL, sshd, iostat and Chromium
+    #[cfg(target_os = "linux")]
+    Guides(guides::Options),
     /// Kills verified runs on loop devices, rolls some of them back, and prints the table of
     /// docs/verify.md. It needs root
     LostWrites(lost_writes::Options),
+    /// Runs `quick`'s sharing of time on noisy simulated disks, and prints the table of docs/quick.md
+    QuickCoverage {
+        #[arg(default_value_t = 500)]
+        seeds: u64,
+    },
     /// Writes the JSON of many seeded, simulated runs into a folder. Compare two such folders to
     /// see what a change does to results
     Record { folder: PathBuf },
@@ -79,7 +91,10 @@ fn main() -> anyhow::Result<()> {
         Task::Diagnosis(options) => diagnosis::print_table(&options),
         Task::Dist(options) => dist::build_packages(&options),
         Task::FioJudge(options) => fio_judge::run(&options),
+        #[cfg(target_os = "linux")]
+        Task::Guides(options) => guides::refresh(&options),
         Task::LostWrites(options) => lost_writes::print_table(&options),
+        Task::QuickCoverage { seeds } => quick_coverage::print_table(seeds),
         Task::Record { folder } => record::write_all(&folder),
         Task::Reference => reference::write(),
         Task::Verdicts(study) => verdicts::run(&study),

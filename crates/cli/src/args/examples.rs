@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, Parser};
 
-use super::Cli;
+use super::{Cli, help};
 
 /// Parses each `iogauge` command in a shell script, and returns how many there are.
 fn parse_commands(script: &str) -> usize {
@@ -24,10 +24,12 @@ fn parse_commands(script: &str) -> usize {
 fn manual_pages() -> Vec<PathBuf> {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let mut pages = vec![repository.join("README.md")];
-    for entry in repository.join("docs").read_dir().unwrap() {
-        let path = entry.unwrap().path();
-        if path.extension().is_some_and(|extension| extension == "md") {
-            pages.push(path);
+    for folder in ["docs", "docs/guides"] {
+        for entry in repository.join(folder).read_dir().unwrap() {
+            let path = entry.unwrap().path();
+            if path.extension().is_some_and(|extension| extension == "md") {
+                pages.push(path);
+            }
         }
     }
     pages
@@ -38,6 +40,8 @@ fn the_help_of_every_command_has_an_example_that_parses() {
     for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
         let example = command.get_after_help().unwrap().to_string();
         assert!(parse_commands(example.strip_prefix("Example: ").unwrap()) > 0, "{example}");
+        let short_help = help::short_help(command.get_name()).unwrap();
+        assert!(parse_commands(short_help.split_once("Example").unwrap().1) > 0, "{short_help}");
     }
 }
 
