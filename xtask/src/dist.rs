@@ -10,7 +10,8 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ARCHITECTURE: &str = std::env::consts::ARCH;
 const WINDOWS_TARGET: &str = "x86_64-pc-windows-gnu";
 const SYSTEMD_UNIT: &str = "packaging/iogauge-watch@.service";
-const DOCUMENTS: [&str; 5] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
+const DOCUMENTS: [&str; 6] =
+    ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
