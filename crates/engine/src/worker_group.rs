@@ -13,8 +13,8 @@ use crate::profile_schedule::WorkerProfile;
 use crate::random::scramble;
 use crate::schedule::{Schedule, WorkerPosition};
 use crate::source::{
-    Amount, OpGenerator, OpMarker, OpSource, Pattern, Scan, ScanKind, ShapedPattern, TreeOps, TreeScan,
-    WeightLimit, WeightedWorker, WorkerPart,
+    Amount, OpGenerator, OpMarker, OpSource, Pattern, Scan, ScanKind, ShapedPattern, TreeOps,
+    TreeScan, WeightLimit, WeightedWorker, WorkerPart,
 };
 use crate::stats::{StatsReader, StatsSpec, WorkerStats};
 use crate::touched_units::TouchedUnits;
@@ -383,5 +383,11 @@ pub fn stats_spec(stream: &Stream) -> StatsSpec {
         measured_kinds.push(OpKind::Read);
     }
     let priorities = OpMarker::priorities(stream);
-    StatsSpec { depth: stream.depth, measured_kinds, is_paced: stream.is_paced(), times_first_bytes: false, priorities }
+    StatsSpec {
+        depth: stream.depth,
+        measured_kinds,
+        is_paced: stream.is_paced(),
+        times_first_bytes: false,
+        priorities,
+    }
 }

@@ -1,4 +1,4 @@
-//! Files that released builds wrote. Every later build opens them whole, so they are never edited.
+//! Files that release 0.1.0 wrote. Every later build opens them whole, so they are never edited.
 
 use std::fs;
 use std::path::{Path, PathBuf};

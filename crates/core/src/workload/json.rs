@@ -9,8 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::curve::RateCurve;
 use super::model::{
     Benchmark, Blocks, Command, CommandLine, DataContent, Database, DepthSearch, FileTree,
-    HotSpots, Imported, IoOptions, Lifetime, Load, ObjectTransfer, Offsets, OpGroup, Ops, Origins, PaceKeys,
-    Placement, Profile, Replay, Stream, Test, UnusedCommandKeys, WorkingSet,
+    HotSpots, Imported, IoOptions, Lifetime, Load, ObjectTransfer, Offsets, OpGroup, Ops, Origins,
+    PaceKeys, Placement, Profile, Replay, Stream, Test, UnusedCommandKeys, WorkingSet,
 };
 use super::slo::Slo;
 use crate::Refusal;
@@ -62,6 +62,7 @@ impl From<&Test> for v1::Test {
             name: test.name.clone(),
             warmup_s: test.warmup_s,
             duration_s: test.duration_s,
+            flexible_time: test.flexible_time,
             steady_round_s: test.steady_round_s,
             precondition: test.precondition,
             repeat: test.repeat,
@@ -98,6 +99,7 @@ impl TryFrom<&v1::Test> for Test {
             load,
             warmup_s: json.warmup_s,
             duration_s: json.duration_s,
+            flexible_time: json.flexible_time,
             steady_round_s: json.steady_round_s,
             precondition: json.precondition,
             repeat: json.repeat,

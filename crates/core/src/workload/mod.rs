@@ -39,9 +39,9 @@ mod toml_writer;
 mod values;
 
 pub use crate::schema::v1::{
-    Alignment, AppKind, Arrival, Captured, DropCache, EngineKind, FileSize, FlushKind, Follow,
-    IoPriority, LatencyTarget, LatencyToday, MixEntry, NumaNode, OnError, OpKind, Poll,
-    PriorityShare, Reuse, Size, Skew, Zone,
+    Alignment, AppKind, Arrival, Captured, DropCache, EngineKind, FileSize, FlexibleTime,
+    FlushKind, Follow, IoPriority, LatencyTarget, LatencyToday, MixEntry, NumaNode, OnError,
+    OpKind, Poll, PriorityShare, Reuse, Size, Skew, Zone,
 };
 pub use curve::{BusyWindow, MAX_PROFILE_S, MAX_PROFILE_STEPS, RateCurve, RateStep};
 pub use demand::{Demand, DemandStep};
@@ -50,9 +50,9 @@ pub use keys::{Form, KEYS, Key};
 pub use model::{
     Benchmark, Blocks, Command, CommandLine, DEFAULT_SSD_AGING_STEPS, DataContent, Database,
     DepthSearch, FileTree, HotSpots, Imported, IoOptions, Lifetime, Load, MAX_AUTO_PROFILE_S,
-    MAX_REUSE_DISTANCE_OPS, MAX_RUNS, MAX_SSD_AGING_STEPS, MAX_VERIFY_EVERY, ObjectTransfer, Offsets, OpGroup, Ops,
-    Origins, Pace, Placement, Profile, Rate, Replay, Stream, Test, Think, TraceSource,
-    UnusedCommandKeys, UnusedKeys, WorkingSet, gcd,
+    MAX_REUSE_DISTANCE_OPS, MAX_RUNS, MAX_SSD_AGING_STEPS, MAX_VERIFY_EVERY, ObjectTransfer,
+    Offsets, OpGroup, Ops, Origins, Pace, Placement, Profile, Rate, Replay, Stream, Test, Think,
+    TraceSource, UnusedCommandKeys, UnusedKeys, WorkingSet, gcd,
 };
 pub use playback::{Playback, PlayedRate, worst_stretches};
 pub use presets::{PRESETS, Preset};

@@ -8,7 +8,8 @@ use iogauge_core::units::{grouped, show_ns};
 
 use super::few_samples::FewSamplesFootnote;
 use crate::formatting::optional_text;
-use crate::page::Page;
+use crate::names::run_title;
+use crate::page::{FIGURES_TITLE, Page, Section};
 
 /// A larger study has these figures only in its sheets and its JSON.
 const MAX_RUNS_IN_TABLE: usize = 24;
@@ -41,19 +42,20 @@ pub fn write_first_bytes(page: &mut Page, outcome: &Outcome) {
     let mut rows = Vec::new();
     for run in &runs {
         let Some(first_byte) = &run.ops.read.first_byte_ns else { continue };
-        let name = if runs.len() == 1 { "read".to_owned() } else { run.title() };
+        let name = if runs.len() == 1 { "Reads".to_owned() } else { run_title(run) };
         rows.push([&[name][..], &cells(first_byte), &cells(&run.ops.read.latency_ns)].concat());
     }
     if (1..=MAX_RUNS_IN_TABLE).contains(&rows.len()) {
-        page.blank_line();
-        page.table(&["", "First byte, mean", "p99", "Whole read, mean", "p99"], &rows, 1);
-        footnote.write(page);
-        page.blank_line();
+        let section = page.evidence(FIGURES_TITLE);
+        section.blank_line();
+        section.table(&["", "First byte, mean", "p99", "Whole read, mean", "p99"], &rows, 1);
+        footnote.write(section);
+        section.blank_line();
     }
 }
 
 /// One line on the requests of all runs together, if they used a bucket.
-pub fn write_requests(page: &mut Page, runs: &[Run]) {
+pub fn write_requests(section: &mut Section, runs: &[Run]) {
     let mut total = RequestCounts::default();
     for requests in runs.iter().filter_map(|run| run.ops.requests.as_ref()) {
         total.merge(requests);
@@ -70,5 +72,5 @@ pub fn write_requests(page: &mut Page, runs: &[Run]) {
     if total.missing > 0 {
         text += &format!("; {} did not find its object", counted(total.missing, "operation"));
     }
-    page.fact("Requests", &format!("{text}. The store's other clients cannot be seen."));
+    section.fact("Requests", &format!("{text}. The store's other clients cannot be seen."));
 }

@@ -7,7 +7,7 @@ use iogauge_core::text::{counted, listed};
 use iogauge_core::units::{show_bytes, show_number};
 use serde_json::Value;
 
-use crate::page::{DetailLevel, Page};
+use crate::page::{DetailLevel, Page, Section};
 
 const UNKNOWN: &str = "unknown";
 /// A brief page lists only this many pods, those that were slowest to start.
@@ -15,8 +15,10 @@ const MAX_BRIEF_PODS: usize = 8;
 
 pub fn write(page: &mut Page, pods: &[Pod]) {
     let Some(first) = pods.first() else { return };
-    write_table(page, pods);
-    page.blank_line();
+    let detail = page.detail;
+    let section = page.evidence("Pods and volumes");
+    write_table(section, pods, detail);
+    section.blank_line();
     let mut place = counted(pods.len() as u64, "pod");
     for (preposition, name) in [
         ("of the image", first.image.as_str()),
@@ -27,11 +29,11 @@ pub fn write(page: &mut Page, pods: &[Pod]) {
             place += &format!(" {preposition} {name}");
         }
     }
-    page.fact("Pods", &place);
+    section.fact("Pods", &place);
 
     let volumes = || pods.iter().filter_map(|pod| pod.volume.as_ref());
     for class in BTreeSet::from_iter(volumes().map(describe_class)) {
-        page.fact("Class", &class);
+        section.fact("Class", &class);
     }
     let retained =
         volumes().filter(|it| !it.existed && it.reclaim_policy.as_deref() == Some("Retain"));
@@ -44,9 +46,9 @@ pub fn write(page: &mut Page, pods: &[Pod]) {
     }
 }
 
-fn write_table(page: &mut Page, pods: &[Pod]) {
+fn write_table(section: &mut Section, pods: &[Pod], detail: DetailLevel) {
     let mut shown: Vec<&Pod> = pods.iter().collect();
-    let is_shortened = page.detail == DetailLevel::Brief && pods.len() > MAX_BRIEF_PODS;
+    let is_shortened = detail == DetailLevel::Brief && pods.len() > MAX_BRIEF_PODS;
     if is_shortened {
         shown.sort_by(|a, b| b.start_s.total_cmp(&a.start_s));
         shown.truncate(MAX_BRIEF_PODS);
@@ -78,8 +80,7 @@ fn write_table(page: &mut Page, pods: &[Pod]) {
         ]);
         rows.push(row);
     }
-    page.blank_line();
-    page.table(&header, &rows, text_column_count);
+    section.table(&header, &rows, text_column_count);
 }
 
 fn describe_class(volume: &PodVolume) -> String {
@@ -110,8 +111,7 @@ pub fn write_manifests(page: &mut Page, manifests: &[Value]) {
         lines.push("---".to_owned());
         lines.extend(yaml_lines(manifest));
     }
-    page.blank_line();
-    page.listing("", &lines.join("\n"));
+    page.evidence("Manifests").listing("", &lines.join("\n"));
 }
 
 fn yaml_lines(value: &Value) -> Vec<String> {

@@ -1,15 +1,19 @@
-//! The answer of `quick` on a bucket, and its table.
+//! The page of `quick` on a bucket.
 
 use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::result::Stats;
 use iogauge_core::stats::mean;
 use iogauge_core::text::listed;
-use iogauge_core::units::{show_bytes, show_ns, show_number, show_throughput};
-use iogauge_core::workload::{FileTree, Stream};
+use iogauge_core::units::{grouped, show_bytes};
+use iogauge_core::workload::FileTree;
 
 use super::few_samples::FewSamplesFootnote;
-use crate::formatting::{optional_text, rate_interval_text};
-use crate::page::Page;
+use super::quick::main_figures::{estimate_of, headline, large_figure};
+use crate::charts::bars::{Bar, BarChart};
+use crate::charts::plotly::Chart;
+use crate::formatting::{Estimate, Quantity, optional_text};
+use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Section, Tone};
+use crate::summary::run_summary;
 
 // These are the names of the tests that `quick` runs on a bucket.
 const LARGE_READS: &str = "large-reads";
@@ -29,53 +33,120 @@ fn only_kind(run: &Run) -> Option<&Stats> {
 }
 
 /// Returns `None` if no large read was measured.
-pub fn conclusion(runs: &[&Run]) -> Option<String> {
-    let mean_of = |test_name: &str, figure: fn(&Stats) -> Option<f64>| {
-        let test_runs = runs.iter().filter(|run| run.name == test_name);
-        let values: Vec<f64> = test_runs.filter_map(|run| figure(only_kind(run)?)).collect();
-        (!values.is_empty()).then(|| mean(&values))
-    };
-    let throughput = |name| mean_of(name, |stats| stats.bytes_per_s).map(show_throughput);
-    let rate = |name| mean_of(name, |stats| stats.iops).map(show_number);
+pub fn page(runs: &[&Run], detail: DetailLevel) -> Option<Page> {
+    let large_reads = headline(estimate_of(runs, LARGE_READS, Quantity::Throughput)?);
+    let small_read = optional_text(estimate_of(runs, SINGLE_READS, Quantity::Latency), |time| {
+        format!(", and a small one in {}", headline(time))
+    });
+    let claim = format!("This bucket reads large objects at {large_reads}{small_read}");
+    let mut page = Page::new(detail, Answer::new(Tone::Plain, &claim));
+    for (test, quantity, writing_test) in [
+        (LARGE_READS, Quantity::Throughput, Some(LARGE_WRITES)),
+        (SMALL_READS, Quantity::Iops, Some(SMALL_WRITES)),
+        (SINGLE_READS, Quantity::Latency, None),
+    ] {
+        let Some(run) = runs.iter().find(|run| run.name == test) else { continue };
+        page.add_figures(large_figure(runs, &row_name(run), test, quantity, writing_test));
+    }
+    let listing = runs.iter().find(|run| run.name == LISTING);
+    if let Some(time_ns) = listing.and_then(|run| only_kind(run)?.latency_ns.mean) {
+        let time = Estimate::rough_text(Quantity::Latency, time_ns);
+        page.add_figure(Figure::new("A listing of 100 objects", &time));
+    }
+    page.set_chart(Some(throughput_chart(runs)));
+    write_table(page.evidence(FIGURES_TITLE), runs);
+    page.next_step(
+        "To get a yes or a no, run your application's load with what it needs, as in `iogauge run \
+         s3://BUCKET/PREFIX --tree read:90,write:10 --file-size 64KiB --rate 500 --slo \"p99<100ms\"`.",
+    );
+    Some(page)
+}
 
-    let large_writes =
-        optional_text(throughput(LARGE_WRITES), |rate| format!(" and writes them at {rate}"));
-    let mut clauses =
-        vec![format!("reads large objects at {}{large_writes}", throughput(LARGE_READS)?)];
-    if let Some(reads) = rate(SMALL_READS) {
-        let writes = optional_text(rate(SMALL_WRITES), |writes| format!(" or writes {writes}"));
+/// Returns `None` if no large read was measured.
+pub fn conclusion(runs: &[&Run]) -> Option<String> {
+    let figure = |test, quantity| estimate_of(runs, test, quantity).map(headline);
+    let large_reads = figure(LARGE_READS, Quantity::Throughput)?;
+    let large_writes = optional_text(figure(LARGE_WRITES, Quantity::Throughput), |rate| {
+        format!(" and writes them at {rate}")
+    });
+    let mut clauses = vec![format!("reads large objects at {large_reads}{large_writes}")];
+    if let Some(reads) = figure(SMALL_READS, Quantity::Iops) {
+        let writes = optional_text(figure(SMALL_WRITES, Quantity::Iops), |writes| {
+            format!(" or writes {writes}")
+        });
         clauses.push(format!("reads {reads}{writes} small objects a second"));
     }
-    if let Some(time_ns) = mean_of(SINGLE_READS, |stats| stats.first_byte_ns.as_ref()?.mean) {
-        clauses.push(format!("starts to answer a read after {}", show_ns(time_ns)));
+    let mean_time = |test_name: &str, time_ns: fn(&Stats) -> Option<f64>| {
+        let test_runs = runs.iter().filter(|run| run.name == test_name);
+        let times_ns = Vec::from_iter(test_runs.filter_map(|run| time_ns(only_kind(run)?)));
+        (!times_ns.is_empty()).then(|| Estimate::rough_text(Quantity::Latency, mean(&times_ns)))
+    };
+    if let Some(time) = mean_time(SINGLE_READS, |stats| stats.first_byte_ns.as_ref()?.mean) {
+        clauses.push(format!("starts to answer a read after {time}"));
     }
-    if let Some(time_ns) = mean_of(LISTING, |stats| stats.latency_ns.mean) {
-        clauses.push(format!("lists 100 objects in {}", show_ns(time_ns)));
+    if let Some(time) = mean_time(LISTING, |stats| stats.latency_ns.mean) {
+        clauses.push(format!("lists 100 objects in {time}"));
     }
     Some(format!("This bucket {}.", listed(&clauses)))
 }
 
-pub fn write_table(page: &mut Page, runs: &[Run]) {
+/// Such as `Reads, 4 KiB, 32 at once`.
+fn row_name(run: &Run) -> String {
+    let Some(stream) = run.test.streams().first() else { return run.name.clone() };
+    let size = optional_text(stream.tree().map(FileTree::mean_file_bytes), show_bytes);
+    let operations = match run.name.as_str() {
+        LISTING => "Listings of 100 objects".to_owned(),
+        LARGE_WRITES | SMALL_WRITES => format!("Writes, {size}"),
+        _ => format!("Reads, {size}"),
+    };
+    match u64::from(stream.depth) * u64::from(stream.workers) * run.hosts.len().max(1) as u64 {
+        1 => format!("{operations}, one at a time"),
+        count => format!("{operations}, {} at once", grouped(count)),
+    }
+}
+
+fn throughput_chart(runs: &[&Run]) -> Chart {
+    let mut bars = Vec::new();
+    for test in [LARGE_READS, LARGE_WRITES, SMALL_READS, SMALL_WRITES] {
+        let Some(run) = runs.iter().find(|run| run.name == test) else { continue };
+        let Some(estimate) = estimate_of(runs, test, Quantity::Throughput) else { continue };
+        let value = estimate.value;
+        bars.push(Bar {
+            name: row_name(run),
+            value: Some(value),
+            interval: estimate
+                .uncertainty
+                .map(|share| (value * (1.0 - share), value * (1.0 + share))),
+            hover_text: run_summary(run),
+            is_highlighted: false,
+        });
+    }
+    let caption = "Each request takes time, so small objects move far less data than large ones.";
+    let quantity = Quantity::Throughput;
+    BarChart { title: "Throughput by size of object", caption, axis_title: "MiB/s", quantity, bars }
+        .into_chart()
+}
+
+fn write_table(section: &mut Section, runs: &[&Run]) {
     let mut footnote = FewSamplesFootnote::default();
     let mut rows = Vec::new();
     for run in runs {
-        let stream = run.test.streams().first();
         let stats = only_kind(run).unwrap_or(&run.ops.total);
         let latency = &stats.latency_ns;
+        let uncertainty = Estimate::iops_of(run).and_then(|rate| rate.uncertainty);
+        let digits = |quantity, value| Estimate::new(quantity, value, uncertainty).text();
+        let bytes_per_s = stats.bytes_per_s.filter(|_| stats.bytes > 0);
+        let first_byte_ns = stats.first_byte_ns.as_ref().and_then(|times| times.mean);
         rows.push(vec![
-            run.name.clone(),
-            optional_text(stream.and_then(Stream::tree).map(FileTree::mean_file_bytes), show_bytes),
-            optional_text(stream, |stream| (stream.depth * stream.workers).to_string()),
-            optional_text(stats.iops, show_number),
-            rate_interval_text(run.ops.total.iops, run.iops_ci95),
-            optional_text(stats.bytes_per_s.filter(|_| stats.bytes > 0), show_throughput),
-            optional_text(stats.first_byte_ns.as_ref().and_then(|times| times.mean), show_ns),
-            optional_text(latency.mean, show_ns),
+            row_name(run),
+            optional_text(stats.iops, |iops| digits(Quantity::Iops, iops)),
+            optional_text(Estimate::iops_of(run), Estimate::interval_text),
+            optional_text(bytes_per_s, |rate| digits(Quantity::Throughput, rate)),
+            optional_text(first_byte_ns, |ns| digits(Quantity::Latency, ns)),
+            optional_text(latency.mean, |ns| digits(Quantity::Latency, ns)),
             footnote.percentile_cell(latency.p99.map(|ns| ns as f64), latency.supports(99.0)),
         ]);
     }
-    let header =
-        ["", "Size", "At once", "Per second", "95%", "Throughput", "First byte", "Mean", "p99"];
-    page.table(&header, &rows, 1);
-    footnote.write(page);
+    section.table(&["", "Per second", "95%", "Throughput", "First byte", "Mean", "p99"], &rows, 1);
+    footnote.write(section);
 }
