@@ -12,7 +12,7 @@ use iogauge_core::bucket_access::BucketAccess;
 use iogauge_core::schema::v1::bucket::{self as schema, Addressing};
 use reqsign_core::Context;
 
-use crate::credentials::{CredentialSource, Variables};
+use crate::credentials::{CredentialSource, Variables, no_credentials};
 use crate::event_loop::Runtime;
 use crate::http::tls_config;
 use crate::location::Endpoint;
@@ -99,14 +99,8 @@ impl Bucket {
         }
         let uses_tls = routes.iter().any(|route| route.server.uses_tls);
         let tls = uses_tls.then(|| tls_config(settings.ca_certificates.as_deref())).transpose()?;
-        let credential_source = settings.credential_source.ok_or_else(|| {
-            Refusal::new(
-                format!("there are no credentials for the bucket `{name}`"),
-                "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, name a profile with \
-                 --aws-profile, or add --instance-metadata to use the role of a cloud instance; \
-                 the ranks of a --launcher need their own, since its links carry no keys",
-            )
-        })?;
+        let credential_source =
+            settings.credential_source.ok_or_else(|| no_credentials(name, &settings.context))?;
         let credentials = credential_source.fetch(&settings.context).await?;
         Ok(Bucket {
             name: name.to_owned(),

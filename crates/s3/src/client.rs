@@ -25,8 +25,8 @@ const ENCODED_IN_QUERY: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const ENCODED_IN_KEY: &AsciiSet = &ENCODED_IN_QUERY.remove(b'/');
 const PROGRAM_NAME: &str = concat!("iogauge/", env!("CARGO_PKG_VERSION"));
-/// A server may close a connection that has been idle for this long, and that is no failure.
-const MIN_IDLE_TIME: Duration = Duration::from_secs(1);
+/// The server may have closed a connection that has been idle for this long.
+const MIN_IDLE_TIME: Duration = Duration::from_millis(10);
 const MAX_MESSAGE_CHARS: usize = 300;
 
 /// It must be used on one event loop only.
@@ -174,11 +174,15 @@ impl Client {
         Ok(connection)
     }
 
-    async fn take_idle_connection(&self, route_index: usize) -> Option<IdleConnection> {
+    async fn take_idle_connection(&self, route_index: usize) -> Option<Box<Connection>> {
         loop {
             let mut idle = self.idle_connections.borrow_mut()[route_index].pop()?;
+            if idle.since.elapsed() >= MIN_IDLE_TIME {
+                // This lets the runtime look at its sockets, which it does not while nothing runs.
+                tokio::task::yield_now().await;
+            }
             if idle.connection.is_ready().await {
-                return Some(idle);
+                return Some(idle.connection);
             }
         }
     }
@@ -198,17 +202,11 @@ impl Client {
     ) -> Result<T, Error> {
         let route_index = self.next_route_index();
         let route = &self.bucket.routes[route_index];
-        let mut idle = self.take_idle_connection(route_index).await;
-        let (mut connection, response) = loop {
-            let (mut connection, may_have_expired) = match idle.take() {
-                Some(idle) => (idle.connection, idle.since.elapsed() >= MIN_IDLE_TIME),
-                None => (self.open_connection(route_index).await?, false),
-            };
-            match connection.send(self.build_and_sign(request, route).await?).await {
-                Err(Error::ConnectionLost(_)) if may_have_expired => {}
-                response => break (connection, response?),
-            }
+        let mut connection = match self.take_idle_connection(route_index).await {
+            Some(connection) => connection,
+            None => self.open_connection(route_index).await?,
         };
+        let response = connection.send(self.build_and_sign(request, route).await?).await?;
         let (head, body) = response.into_parts();
         let mut reply = Reply { head, body, connection: &mut connection, bucket: &self.bucket };
         let result = if reply.head.status.is_success() {

@@ -3,18 +3,22 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Waker};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::task::AtomicWaker;
 use iogauge_core::Refusal;
 use tokio::time::Sleep;
 
+use crate::alarm::Alarm;
+
 /// No wait lasts longer than this, so that the caller can look around.
 const MAX_WAIT: Duration = Duration::from_millis(100);
-const ALARM_STACK_BYTES: usize = 64 << 10;
 
 /// A runtime without threads of its own, except for looking up names.
 #[derive(Debug)]
@@ -55,6 +59,7 @@ impl Drop for Runtime {
 
 pub struct EventLoop<T> {
     running: FuturesUnordered<Pin<Box<dyn Future<Output = T>>>>,
+    relay: Arc<WakeRelay>,
     max_wait_timer: Pin<Box<Sleep>>,
     alarm: Alarm,
     runtime: Runtime,
@@ -75,7 +80,13 @@ impl<T> EventLoop<T> {
             Box::pin(tokio::time::sleep(MAX_WAIT))
         };
         let alarm = Alarm::start(set_up_timer_thread)?;
-        Ok(EventLoop { running: FuturesUnordered::new(), max_wait_timer, alarm, runtime })
+        Ok(EventLoop {
+            running: FuturesUnordered::new(),
+            relay: Arc::default(),
+            max_wait_timer,
+            alarm,
+            runtime,
+        })
     }
 
     /// The work begins in the next call of [`EventLoop::run`].
@@ -91,15 +102,17 @@ impl<T> EventLoop<T> {
     /// Goes on until some work has ended or the time is up, and adds the results to `results`. It
     /// may return early with none.
     pub fn run(&mut self, timeout: Option<Duration>, results: &mut Vec<T>) {
-        let EventLoop { running, max_wait_timer, alarm, runtime } = self;
+        let EventLoop { running, relay, max_wait_timer, alarm, runtime } = self;
         if running.is_empty() {
             std::thread::sleep(timeout.unwrap_or(MAX_WAIT).min(MAX_WAIT));
             return;
         }
         let mut has_results = |context: &mut Context<'_>| {
-            while let Poll::Ready(Some(result)) = running.poll_next_unpin(context) {
-                results.push(result);
-            }
+            relay.poll_until_quiet(context, |context| {
+                while let Poll::Ready(Some(result)) = running.poll_next_unpin(context) {
+                    results.push(result);
+                }
+            });
             !results.is_empty()
         };
         if timeout == Some(Duration::ZERO) {
@@ -128,73 +141,38 @@ impl<T> EventLoop<T> {
     }
 }
 
-/// Wakes the loop at a given time. The runtime's own timers can be 2 ms late, which would count in
-/// the latency of every paced operation.
-struct Alarm(Arc<AlarmState>);
-
+/// The halves of a connection wake each other several times in each request. If the runtime saw
+/// those wake-ups, it would ask the system about its sockets after each.
 #[derive(Default)]
-struct AlarmState {
-    setting: Mutex<AlarmSetting>,
-    has_changed: Condvar,
+struct WakeRelay {
+    is_polling: AtomicBool,
+    has_been_woken: AtomicBool,
+    runtime_waker: AtomicWaker,
 }
 
-#[derive(Default)]
-struct AlarmSetting {
-    pending: Option<(Instant, Waker)>,
-    is_closed: bool,
-}
-
-impl Alarm {
-    fn start(set_up_thread: fn()) -> io::Result<Alarm> {
-        let state = Arc::new(AlarmState::default());
-        let thread_state = state.clone();
-        let builder = std::thread::Builder::new().name("iogauge-alarm".to_owned());
-        builder.stack_size(ALARM_STACK_BYTES).spawn(move || {
-            set_up_thread();
-            thread_state.serve();
-        })?;
-        Ok(Alarm(state))
-    }
-
-    /// A setting for about the same time or an earlier one stays, since waking early does no harm.
-    fn set(&self, time: Instant, waker: &Waker) {
-        const TOLERANCE: Duration = Duration::from_micros(10);
-        let mut setting = self.0.lock();
-        if setting.pending.as_ref().is_none_or(|(pending_time, _)| *pending_time > time + TOLERANCE)
-        {
-            setting.pending = Some((time, waker.clone()));
-            drop(setting);
-            self.0.has_changed.notify_one();
+impl WakeRelay {
+    /// This ends however busy the sockets are, because the runtime rations their reads and writes.
+    fn poll_until_quiet(
+        self: &Arc<Self>,
+        context: &Context<'_>,
+        mut poll: impl FnMut(&mut Context<'_>),
+    ) {
+        self.runtime_waker.register(context.waker());
+        let waker = Waker::from(self.clone());
+        self.has_been_woken.store(true, SeqCst);
+        while self.has_been_woken.swap(false, SeqCst) {
+            self.is_polling.store(true, SeqCst);
+            poll(&mut Context::from_waker(&waker));
+            self.is_polling.store(false, SeqCst);
         }
     }
 }
 
-impl Drop for Alarm {
-    fn drop(&mut self) {
-        self.0.lock().is_closed = true;
-        self.0.has_changed.notify_one();
-    }
-}
-
-impl AlarmState {
-    fn lock(&self) -> MutexGuard<'_, AlarmSetting> {
-        self.setting.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn serve(&self) {
-        let mut setting = self.lock();
-        while !setting.is_closed {
-            let now = Instant::now();
-            if let Some((_, waker)) = setting.pending.take_if(|(time, _)| *time <= now) {
-                drop(setting);
-                waker.wake();
-                setting = self.lock();
-            } else if let Some(time_left) = setting.pending.as_ref().map(|(time, _)| *time - now) {
-                let woken = self.has_changed.wait_timeout(setting, time_left);
-                setting = woken.unwrap_or_else(PoisonError::into_inner).0;
-            } else {
-                setting = self.has_changed.wait(setting).unwrap_or_else(PoisonError::into_inner);
-            }
+impl Wake for WakeRelay {
+    fn wake(self: Arc<Self>) {
+        self.has_been_woken.store(true, SeqCst);
+        if !self.is_polling.load(SeqCst) {
+            self.runtime_waker.wake();
         }
     }
 }

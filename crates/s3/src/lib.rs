@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+mod alarm;
 mod blocking;
 mod bucket;
 mod checksum;
@@ -24,6 +25,8 @@ mod refusals;
 mod removal;
 mod settings;
 mod signing;
+#[cfg(test)]
+mod tests;
 mod xml;
 
 pub use blocking::BlockingClient;

@@ -125,8 +125,8 @@ fn explain_tls(error: &rustls::Error, endpoint: &Endpoint) -> Refusal {
         CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
             (problem.to_string(), "use a name that the certificate has, or another --addressing")
         }
-        CertificateError::Other(_) => (
-            problem.to_string(),
+        CertificateError::Other(other) => (
+            format!("it is self-signed, or not valid for a server ({other})"),
             "name the certificate of its authority, or the server's own if it has signed that \
              itself, with --ca-bundle FILE",
         ),

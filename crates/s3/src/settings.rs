@@ -182,7 +182,8 @@ mod tests {
         [profile lab]\r\nendpoint_url = http://lab.test\r\ns3 =\r\n  addressing_style = virtual\r\n\
         [profile sso]\r\nsso_session = work\r\n\
         [profile role]\r\nrole_arn = arn:aws:iam::1:role/r\r\n";
-    const CREDENTIALS: &str = "[lab]\naws_access_key_id = labkey\naws_secret_access_key = a/b+c=\n";
+    const CREDENTIALS: &str =
+        "[lab]\n  AWS_ACCESS_KEY_ID=labkey \n\n  # old\n  aws_secret_access_key = a/b+c=";
 
     /// The files are in UTF-16 and in UTF-8 with a byte order mark, as Windows saves them.
     fn resolve(access: BucketAccess, values: &[(&str, &str)]) -> Result<Settings, Refusal> {

@@ -1,5 +1,6 @@
 //! Signs requests with Signature Version 4.
 
+use std::cell::RefCell;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use hyper::http::request::Parts;
@@ -62,6 +63,22 @@ fn convert(credentials: &Credentials) -> Arc<Credential> {
     })
 }
 
+/// `reqsign` derives the signing key for each request, in steps over the date, the region, the
+/// service and a fixed word. Those stay the same for a day, so their results are remembered.
+struct KeyStep {
+    key: Vec<u8>,
+    input: Vec<u8>,
+    output: [u8; 32],
+}
+
+const KEY_STEP_COUNT: usize = 4;
+/// The text that is signed for a request is longer than this.
+const MAX_KEY_STEP_INPUT_BYTES: usize = 64;
+
+thread_local! {
+    static KEY_STEPS: RefCell<Vec<KeyStep>> = const { RefCell::new(Vec::new()) };
+}
+
 /// Gives `reqsign` the hashes of the library that TLS uses too.
 #[derive(Debug)]
 struct Ring;
@@ -84,6 +101,20 @@ impl CryptoProvider for Ring {
     }
 
     fn hmac_sha256(&self, key: &[u8], input: &[u8]) -> reqsign_core::Result<[u8; 32]> {
-        to_array(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), input))
+        let compute = || to_array(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), input));
+        if input.len() > MAX_KEY_STEP_INPUT_BYTES {
+            return compute();
+        }
+        KEY_STEPS.with_borrow_mut(|steps| {
+            if let Some(step) = steps.iter().find(|it| it.input == input && it.key == key) {
+                return Ok(step.output);
+            }
+            let output = compute()?;
+            if steps.len() == KEY_STEP_COUNT {
+                steps.remove(0);
+            }
+            steps.push(KeyStep { key: key.to_vec(), input: input.to_vec(), output });
+            Ok(output)
+        })
     }
 }

@@ -104,3 +104,44 @@ fn check_tree_of_files(stream: &Stream, path: &str) -> Result<(), Refusal> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use iogauge_core::workload::{Overrides, Workload};
+
+    use super::*;
+
+    /// Why a directory and a bucket each refuse the stream, or an empty text.
+    fn causes(keys: &str) -> [String; 2] {
+        let workload = Workload::parse("test", keys.replace(';', "\n").as_bytes()).unwrap();
+        let test = workload.tests(&Overrides::default()).unwrap().remove(0);
+        let stream = &test.streams()[0];
+        [check_tree_of_files(stream, "dir"), check_stream_in_bucket(&test, stream, "bucket")]
+            .map(|result| result.err().map(|refusal| refusal.cause).unwrap_or_default())
+    }
+
+    #[test]
+    fn each_kind_of_store_refuses_what_only_the_other_can_do() {
+        for keys in [
+            "verify = true",
+            "on-error = 'retry'",
+            "file-size = '257MiB'",
+            "range-size = 1",
+            "part-size = '5MiB'",
+            "checksum = 'md5'",
+        ] {
+            let [in_directory, in_bucket] = causes(&format!("tree = 'read';{keys}"));
+            assert!(!in_directory.is_empty() && in_bucket.is_empty(), "{keys}");
+        }
+        for keys in [
+            "tree = 'rename'",
+            "tree = 'read';size = '5%'",
+            "tree = 'read';buffered = true",
+            "tree = 'write';write-through = true",
+            "tree = 'read';engine = 'threads'",
+        ] {
+            let [in_directory, in_bucket] = causes(keys);
+            assert!(in_directory.is_empty() && !in_bucket.is_empty(), "{keys}");
+        }
+    }
+}

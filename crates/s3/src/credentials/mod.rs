@@ -5,7 +5,7 @@ mod system;
 use iogauge_core::Refusal;
 use iogauge_core::bucket_access::{BucketAccess, Credentials};
 use reqsign_aws_v4::{IMDSv2CredentialProvider, ProcessCredentialProvider, Profile};
-use reqsign_core::{Context, ProvideCredential};
+use reqsign_core::{Context, ErrorKind, ProvideCredential};
 
 pub use system::{Variables, system_context};
 
@@ -101,9 +101,37 @@ impl CredentialSource {
                 expires_at_s: credential.expires_in.map(|time| time.as_second()),
                 origin,
             }),
+            // The parser's message would quote the output, which may be a secret.
+            Err(error)
+                if matches!(self, CredentialSource::Process { .. })
+                    && error.kind() == ErrorKind::Unexpected =>
+            {
+                Err(Refusal::new(format!("{origin} printed no JSON of version 1 with keys"), fix))
+            }
             Ok(None) => Err(Refusal::new(format!("{origin} gave no credentials"), fix)),
             Err(error) => Err(Refusal::new(format!("{origin} gave no credentials: {error}"), fix)),
         }
+    }
+}
+
+pub fn no_credentials(bucket_name: &str, context: &Context) -> Refusal {
+    const CONTAINER_VARIABLES: [&str; 3] = [
+        "AWS_WEB_IDENTITY_TOKEN_FILE",
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+        "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    ];
+    let cause = format!("there are no credentials for the bucket `{bucket_name}`");
+    match CONTAINER_VARIABLES.into_iter().find(|name| context.env_var(name).is_some()) {
+        Some(name) => Refusal::new(
+            format!("{cause}, since iogauge cannot use {name}"),
+            "let the AWS CLI get them: `eval \"$(aws configure export-credentials --format env)\"`",
+        ),
+        None => Refusal::new(
+            cause,
+            "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, name a profile with --aws-profile, or \
+             add --instance-metadata to use the role of a cloud instance; the ranks of a --launcher \
+             need their own, since its links carry no keys",
+        ),
     }
 }
 

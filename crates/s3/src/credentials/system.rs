@@ -54,8 +54,35 @@ struct ThisMachine;
 impl FileRead for ThisMachine {
     async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
         let bytes = std::fs::read(path).map_err(|error| Error::unexpected(error.to_string()))?;
-        Ok(decode(&bytes).into_bytes())
+        Ok(normalize_keys(&decode(&bytes)).into_bytes())
     }
+}
+
+/// The AWS CLI takes a line for a part of the value above it only if it is indented further than
+/// that value's key, and it ignores the case of keys. `reqsign` does neither.
+fn normalize_keys(text: &str) -> String {
+    let mut normalized = String::new();
+    let mut key_indent = usize::MAX;
+    for line in text.lines() {
+        let content = line.trim();
+        if content.is_empty() || content.starts_with(['#', ';']) {
+            continue;
+        }
+        let indent = line.len() - line.trim_start().len();
+        if content.starts_with('[') {
+            key_indent = usize::MAX;
+        } else if indent > key_indent {
+            normalized += "  ";
+        } else {
+            key_indent = indent;
+        }
+        match content.split_once('=').filter(|_| !content.starts_with('[')) {
+            Some((key, value)) => normalized += &format!("{}={value}", key.to_lowercase()),
+            None => normalized += content,
+        }
+        normalized.push('\n');
+    }
+    normalized
 }
 
 impl CommandExecute for ThisMachine {
@@ -70,9 +97,9 @@ impl CommandExecute for ThisMachine {
             .stdin(Stdio::null())
             .stderr(Stdio::inherit())
             .output()
-            .map_err(|error| Error::unexpected(format!("cannot run {program}: {error}")))?;
+            .map_err(|error| Error::config_invalid(format!("cannot run {program}: {error}")))?;
         if !output.status.success() {
-            return Err(Error::unexpected(format!("{program} ended with {}", output.status)));
+            return Err(Error::config_invalid(format!("{program} ended with {}", output.status)));
         }
         let stdout = decode(&output.stdout).into_bytes();
         Ok(CommandOutput { status: 0, stdout, stderr: Vec::new() })

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use iogauge_core::Refusal;
+use iogauge_core::bucket_access::is_bucket_url;
 use iogauge_core::schema::v1::result::Sweep;
 use iogauge_core::workload::{Axis, Experiment, LAYOUT_KEYS, Test, Workload};
 use iogauge_engine::StorageOptions;
@@ -135,11 +136,14 @@ impl<'a> SweepDefinition<'a> {
     /// Everything besides the matrix that must be the same for a sweep to be resumed. This text is
     /// hashed into a saved fingerprint, so its exact form must not change.
     fn fingerprint_context(&self) -> String {
-        let to_absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone());
+        let to_absolute = |path: &PathBuf| {
+            std::path::absolute(path).ok().filter(|_| !is_bucket_url(path)).unwrap_or(path.clone())
+        };
         let targets: Vec<PathBuf> = self.request.targets.iter().map(to_absolute).collect();
         let Experiment { layout, setup, teardown, .. } = &self.experiment;
         let layout: Vec<_> = layout.iter().map(|axis| (&axis.name, &axis.values)).collect();
-        format!("{:?}", (targets, &self.request.bindings, layout, setup, teardown))
+        let endpoints = self.request.bucket_access.endpoints.join(" ");
+        format!("{:?}{endpoints}", (targets, &self.request.bindings, layout, setup, teardown))
     }
 
     /// The varied axes, followed by the fixed settings of the layout.
