@@ -2,7 +2,7 @@
 
 use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::comparison::Aspect;
-use iogauge_core::schema::v1::result::{Change, Judgement};
+use iogauge_core::schema::v1::result::{Change, Judgement, Stats};
 use iogauge_core::stats::t_value;
 
 use crate::drift::{Observation, Observations, Uncertainty};
@@ -78,10 +78,12 @@ impl Metric {
 
     /// The run's value, if it has one above zero.
     pub(crate) fn value_in(self, run: &Run) -> Option<f64> {
-        let latency = &run.ops.main_stats().latency_ns;
+        let substitute = substitute_for_total(run);
+        let latency = &substitute.unwrap_or(run.ops.main_stats()).latency_ns;
+        let rates = substitute.unwrap_or(&run.ops.total);
         let value = match self {
-            Self::Iops => run.ops.total.iops,
-            Self::Throughput => run.ops.total.bytes_per_s,
+            Self::Iops => rates.iops,
+            Self::Throughput => rates.bytes_per_s,
             Self::Mean => latency.mean,
             Self::P50 => latency.p50.map(|ns| ns as f64),
             Self::P99 => latency.p99.map(|ns| ns as f64),
@@ -91,6 +93,15 @@ impl Metric {
         };
         value.filter(|value| *value > 0.0)
     }
+}
+
+/// The figures of a tree that has only one kind of operation, which the total leaves out, such as
+/// listings.
+fn substitute_for_total(run: &Run) -> Option<&Stats> {
+    let [stream] = run.test.streams() else { return None };
+    let kind = stream.mix.first()?.op;
+    let has_one_kind = stream.is_tree() && stream.mix.iter().all(|entry| entry.op == kind);
+    run.ops.other.get(kind.name()).filter(|_| has_one_kind)
 }
 
 /// One metric over the repeated runs of a test.
@@ -112,7 +123,8 @@ impl MetricSample {
             })
         };
         let observations = runs.iter().map(observe).collect::<Option<_>>()?;
-        let fewest_ops = runs.iter().map(|run| run.ops.total.ops).min()?.max(1);
+        let ops_of = |run: &&Run| substitute_for_total(run).unwrap_or(&run.ops.total).ops;
+        let fewest_ops = runs.iter().map(ops_of).min()?.max(1);
         let resolution = if metric.is_percentile() {
             PERCENTILE_RESOLUTION
         } else {

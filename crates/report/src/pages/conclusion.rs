@@ -185,7 +185,7 @@ fn answer_sentences(outcome: &Outcome, measured_runs: &[&Run]) -> Vec<String> {
             outcome.tables.iter().take(MAX_CONCLUDED_TABLES).map(sweep::conclusion).collect()
         }
         Study::Quick if super::quick_bucket::is_on_bucket(&outcome.runs) => {
-            Vec::from_iter(super::quick_bucket::conclusion(measured_runs))
+            vec![super::quick_bucket::conclusion(measured_runs)]
         }
         Study::Quick => {
             vec![

@@ -1,5 +1,7 @@
 //! The answer of `quick` on a bucket, and its table.
 
+use std::collections::BTreeSet;
+
 use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::result::Stats;
 use iogauge_core::stats::mean;
@@ -28,8 +30,8 @@ fn only_kind(run: &Run) -> Option<&Stats> {
     run.ops.kinds().map(|(_, stats)| stats).find(|stats| stats.ops > 0)
 }
 
-/// Returns `None` if no large read was measured.
-pub fn conclusion(runs: &[&Run]) -> Option<String> {
+/// `runs` are those that were measured, and must not be empty.
+pub fn conclusion(runs: &[&Run]) -> String {
     let mean_of = |test_name: &str, figure: fn(&Stats) -> Option<f64>| {
         let test_runs = runs.iter().filter(|run| run.name == test_name);
         let values: Vec<f64> = test_runs.filter_map(|run| figure(only_kind(run)?)).collect();
@@ -38,10 +40,12 @@ pub fn conclusion(runs: &[&Run]) -> Option<String> {
     let throughput = |name| mean_of(name, |stats| stats.bytes_per_s).map(show_throughput);
     let rate = |name| mean_of(name, |stats| stats.iops).map(show_number);
 
-    let large_writes =
-        optional_text(throughput(LARGE_WRITES), |rate| format!(" and writes them at {rate}"));
-    let mut clauses =
-        vec![format!("reads large objects at {}{large_writes}", throughput(LARGE_READS)?)];
+    let mut clauses = Vec::new();
+    if let Some(reads) = throughput(LARGE_READS) {
+        let writes =
+            optional_text(throughput(LARGE_WRITES), |rate| format!(" and writes them at {rate}"));
+        clauses.push(format!("reads large objects at {reads}{writes}"));
+    }
     if let Some(reads) = rate(SMALL_READS) {
         let writes = optional_text(rate(SMALL_WRITES), |writes| format!(" or writes {writes}"));
         clauses.push(format!("reads {reads}{writes} small objects a second"));
@@ -52,7 +56,14 @@ pub fn conclusion(runs: &[&Run]) -> Option<String> {
     if let Some(time_ns) = mean_of(LISTING, |stats| stats.latency_ns.mean) {
         clauses.push(format!("lists 100 objects in {}", show_ns(time_ns)));
     }
-    Some(format!("This bucket {}.", listed(&clauses)))
+    // On a slow link, a test of large objects can end before any of them has arrived.
+    let empty_runs = runs.iter().filter(|run| only_kind(run).is_none());
+    let empty_tests: BTreeSet<&str> = empty_runs.map(|run| run.name.as_str()).collect();
+    if !empty_tests.is_empty() {
+        let names = listed(&Vec::from_iter(empty_tests));
+        clauses.push(format!("was too slow for this budget to finish any request in {names}"));
+    }
+    format!("This bucket {}.", listed(&clauses))
 }
 
 pub fn write_table(page: &mut Page, runs: &[Run]) {
