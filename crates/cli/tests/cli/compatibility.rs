@@ -70,6 +70,15 @@ fn results_open_whole_and_render() {
 }
 
 #[test]
+fn the_result_of_a_bucket_opens_whole_and_renders() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bucket.json", include_str!("../fixtures/v1-0.2.0/bucket.json"));
+    let finished = sandbox.run("report bucket.json --json --out r.html --out r.xlsx");
+    assert_keeps_fields(&finished.exits(0).result(), &read_json(&sandbox, "bucket.json"), "");
+    sandbox.run("report bucket.json").exits(0).prints(&["First byte", "MinIO"]);
+}
+
+#[test]
 fn a_journal_gives_the_same_figures() {
     let sandbox = Sandbox::new();
     let [name] = &unpack_fixtures(&sandbox, "journal", ".journal")[..] else {

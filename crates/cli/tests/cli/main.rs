@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod blocked_output;
+mod buckets;
 mod capacity;
 mod capture_files;
 mod capture_live;

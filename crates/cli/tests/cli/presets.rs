@@ -8,11 +8,11 @@ use crate::support::*;
 fn every_preset_runs_scaled_down_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     let listed = sandbox.run("presets --json").exits(0).json();
-    assert_eq!(listed["presets"].as_array().unwrap().len(), 19);
+    assert_eq!(listed["presets"].as_array().unwrap().len(), 22);
     for name in
         listed["presets"].as_array().unwrap().iter().map(|preset| preset["name"].as_str().unwrap())
     {
-        if ["orders", "mailbox", "test-vm"].contains(&name) {
+        if ["orders", "mailbox", "test-vm"].contains(&name) || name.starts_with("s3-") {
             continue;
         }
         let users = if name == "vdi" { " --users 100" } else { "" };

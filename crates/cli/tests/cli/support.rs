@@ -29,6 +29,8 @@ pub struct Sandbox {
     /// Words that go before the binary in each command, such as `taskset 1`.
     pub command_prefix: Vec<String>,
     pub binary: PathBuf,
+    /// Variables for each command, in order. `None` removes one.
+    pub environment: Vec<(String, Option<String>)>,
 }
 
 impl Sandbox {
@@ -39,7 +41,8 @@ impl Sandbox {
     pub fn in_directory(parent: impl AsRef<Path>) -> Self {
         let dir = tempfile::tempdir_in(parent).unwrap();
         fs::create_dir(dir.path().join("t")).unwrap();
-        Sandbox { dir, command_prefix: Vec::new(), binary: env!("CARGO_BIN_EXE_iogauge").into() }
+        let binary = env!("CARGO_BIN_EXE_iogauge").into();
+        Sandbox { dir, command_prefix: Vec::new(), binary, environment: Vec::new() }
     }
 
     pub fn with_command_prefix(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -93,6 +96,12 @@ impl Sandbox {
         command.current_dir(self.dir.path()).env("IOGAUGE_RESULTS", self.path("results"));
         // Cargo sets this too, but a test program may be started without Cargo.
         command.env("IOGAUGE_DRIVE_TELEMETRY", "off");
+        for (name, value) in &self.environment {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -138,6 +147,12 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
 /// A command that was started. It is killed if it is dropped before it has finished.
 pub struct Running {
     child: Option<Child>,
+}
+
+impl From<Child> for Running {
+    fn from(child: Child) -> Running {
+        Running { child: Some(child) }
+    }
 }
 
 impl Running {

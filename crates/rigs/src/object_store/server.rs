@@ -83,9 +83,7 @@ impl ObjectServer {
         server.wait_until(|server| Ok(fs::metadata(server.dir.path().join("isolated"))?))?;
         server.wait_until(|server| server.create_bucket(BUCKET))?;
         if options.is_versioned {
-            let enabled =
-                "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";
-            server.request("PUT", &format!("{BUCKET}?versioning="), Some(enabled))?;
+            server.enable_versioning()?;
         }
         for key in FOREIGN_KEYS {
             let path = format!("{BUCKET}/{key}");
@@ -105,6 +103,11 @@ impl ObjectServer {
         self.request("PUT", name, None)
     }
 
+    pub fn enable_versioning(&self) -> Result<String> {
+        let enabled = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";
+        self.request("PUT", &format!("{BUCKET}?versioning="), Some(enabled))
+    }
+
     /// A command that runs where it can reach the server, with a client's environment.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let prefix = self.command_prefix();
@@ -121,10 +124,36 @@ impl ObjectServer {
 
     /// A curl that signs its requests.
     pub fn curl(&self) -> Command {
-        let mut curl = self.command("curl");
-        curl.args(["--silent", "--show-error", "--aws-sigv4", &format!("aws:amz:{REGION}:s3")]);
-        curl.args(["--user", &format!("{ACCESS_KEY}:{SECRET_KEY}")]);
+        let mut curl = self.curl_for_service("s3");
         curl.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]);
+        curl
+    }
+
+    /// The variables with temporary keys from MinIO, which may do only what an IAM policy allows.
+    pub fn keys_limited_to(&self, policy: &str) -> Result<ClientEnvironment> {
+        let mut curl = self.curl_for_service("sts");
+        curl.args(["--data", "Action=AssumeRole&Version=2011-06-15"]);
+        curl.args(["--data-urlencode", &format!("Policy={policy}"), &self.endpoint()]);
+        let xml = String::from_utf8(curl.output()?.stdout)?;
+        let document = roxmltree::Document::parse(&xml)?;
+        let mut variables = Vec::new();
+        for (variable, element) in [
+            ("AWS_ACCESS_KEY_ID", "AccessKeyId"),
+            ("AWS_SECRET_ACCESS_KEY", "SecretAccessKey"),
+            ("AWS_SESSION_TOKEN", "SessionToken"),
+        ] {
+            let node = document.descendants().find(|node| node.has_tag_name(element));
+            let value = node.and_then(|node| node.text()).with_context(|| xml.clone())?;
+            variables.push((variable.to_owned(), Some(value.to_owned())));
+        }
+        Ok(variables)
+    }
+
+    fn curl_for_service(&self, service: &str) -> Command {
+        let mut curl = self.command("curl");
+        curl.args(["--silent", "--show-error"]);
+        curl.args(["--aws-sigv4", &format!("aws:amz:{REGION}:{service}")]);
+        curl.args(["--user", &format!("{ACCESS_KEY}:{SECRET_KEY}")]);
         if self.options.has_tls {
             curl.arg("--cacert").arg(self.ca_file());
         }
