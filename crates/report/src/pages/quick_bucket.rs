@@ -1,5 +1,7 @@
 //! The page of `quick` on a bucket.
 
+use std::collections::BTreeSet;
+
 use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::result::Stats;
 use iogauge_core::stats::mean;
@@ -62,14 +64,16 @@ pub fn page(runs: &[&Run], detail: DetailLevel) -> Option<Page> {
     Some(page)
 }
 
-/// Returns `None` if no large read was measured.
-pub fn conclusion(runs: &[&Run]) -> Option<String> {
+/// `runs` are those that were measured, and must not be empty.
+pub fn conclusion(runs: &[&Run]) -> String {
     let figure = |test, quantity| estimate_of(runs, test, quantity).map(headline);
-    let large_reads = figure(LARGE_READS, Quantity::Throughput)?;
     let large_writes = optional_text(figure(LARGE_WRITES, Quantity::Throughput), |rate| {
         format!(" and writes them at {rate}")
     });
-    let mut clauses = vec![format!("reads large objects at {large_reads}{large_writes}")];
+    let mut clauses = Vec::new();
+    if let Some(large_reads) = figure(LARGE_READS, Quantity::Throughput) {
+        clauses.push(format!("reads large objects at {large_reads}{large_writes}"));
+    }
     if let Some(reads) = figure(SMALL_READS, Quantity::Iops) {
         let writes = optional_text(figure(SMALL_WRITES, Quantity::Iops), |writes| {
             format!(" or writes {writes}")
@@ -87,7 +91,14 @@ pub fn conclusion(runs: &[&Run]) -> Option<String> {
     if let Some(time) = mean_time(LISTING, |stats| stats.latency_ns.mean) {
         clauses.push(format!("lists 100 objects in {time}"));
     }
-    Some(format!("This bucket {}.", listed(&clauses)))
+    // On a slow link, a test of large objects can end before any of them has arrived.
+    let empty_runs = runs.iter().filter(|run| only_kind(run).is_none());
+    let empty_tests: BTreeSet<&str> = empty_runs.map(|run| run.name.as_str()).collect();
+    if !empty_tests.is_empty() {
+        let names = listed(&Vec::from_iter(empty_tests));
+        clauses.push(format!("was too slow for this budget to finish any request in {names}"));
+    }
+    format!("This bucket {}.", listed(&clauses))
 }
 
 /// Such as `Reads, 4 KiB, 32 at once`.

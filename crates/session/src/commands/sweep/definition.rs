@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use iogauge_core::Refusal;
+use iogauge_core::bucket_access::is_bucket_url;
 use iogauge_core::schema::v1::result::Sweep;
 use iogauge_core::workload::{Axis, Experiment, LAYOUT_KEYS, Test, Workload};
 use iogauge_engine::StorageOptions;
@@ -149,12 +150,15 @@ impl<'a> SweepDefinition<'a> {
     /// Everything besides the matrix that must be the same for a sweep to be resumed. This text is
     /// hashed into a saved fingerprint, so its exact form must not change.
     fn fingerprint_context(&self) -> String {
-        let to_absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone());
+        let to_absolute = |path: &PathBuf| {
+            std::path::absolute(path).ok().filter(|_| !is_bucket_url(path)).unwrap_or(path.clone())
+        };
         let targets: Vec<PathBuf> = self.request.targets.iter().map(to_absolute).collect();
         let Experiment { layout, setup, teardown, .. } = &self.experiment;
         let layout: Vec<_> = layout.iter().map(|axis| (&axis.name, &axis.values)).collect();
         let mut context =
             format!("{:?}", (targets, &self.request.bindings, layout, setup, teardown));
+        context += &self.request.bucket_access.endpoints.join(" ");
         if let Some(pods) = &self.pods[0] {
             let place = (&pods.context, &pods.namespace, pods.pod_count, &pods.claims);
             let volume = (&pods.storage_class, pods.volume_mode, pods.volume_size_bytes);
