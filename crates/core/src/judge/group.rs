@@ -47,7 +47,9 @@ pub fn group_ending(hosts: Vec<HostFacts>, test: &Test, was_cancelled: bool) -> 
     ending.status = results.iter().map(|host| host.status).max().unwrap_or_default();
     ending.checks = hosts::worst_of_each_check(&results);
     ending.checks.push(hosts::together(&results, first_dropout.as_ref(), test).into_check());
-    ending.checks.push(hosts::mark_stragglers(&mut results).into_check());
+    if results.len() > 1 {
+        ending.checks.push(hosts::mark_stragglers(&mut results).into_check());
+    }
     ending.error = first_dropout.and_then(|host| host.error);
     ending.hosts = results;
     ending

@@ -7,6 +7,7 @@ use iogauge_core::text::{counted, listed};
 use iogauge_core::units::{show_bytes, show_number};
 use serde_json::Value;
 
+use super::machine::write_list;
 use crate::page::{DetailLevel, Page};
 
 const UNKNOWN: &str = "unknown";
@@ -33,6 +34,8 @@ pub fn write(page: &mut Page, pods: &[Pod]) {
     for class in BTreeSet::from_iter(volumes().map(describe_class)) {
         page.fact("Class", &class);
     }
+    let earlier_claims = BTreeSet::from_iter(volumes().filter(|it| it.existed).map(|it| &it.claim));
+    write_list(page, "Claims", earlier_claims.into_iter().cloned());
     let retained =
         volumes().filter(|it| !it.existed && it.reclaim_policy.as_deref() == Some("Retain"));
     let names = BTreeSet::from_iter(retained.filter_map(|volume| volume.volume_name.as_deref()));

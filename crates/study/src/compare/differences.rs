@@ -14,7 +14,9 @@ pub fn environment_differences(before: &[Outcome], after: &[Outcome]) -> Vec<Str
         // The size of a directory is its free space, which is never the same twice.
         let is_target_size = path.ends_with("].size_bytes") && !path.contains("devices");
         let is_progress = path.contains(".thin_pool.") || path.ends_with(".sync_done_pct");
-        path == "command" || is_target_size || is_progress
+        let differs_for_every_pod = path.starts_with("pods[")
+            && [".name", ".claim", ".volume_name", "_s"].iter().any(|end| path.ends_with(end));
+        path == "command" || is_target_size || is_progress || differs_for_every_pod
     };
     list_differences(&environment_values(before), &environment_values(after), is_ignored)
 }

@@ -91,8 +91,11 @@ pub fn examine(runner: &mut dyn ProbeRunner, options: XrayOptions) -> Examinatio
 }
 
 fn run_steps(xray: &mut Xray<'_>) -> Result<(), Error> {
+    let mut was_throttled = false;
     for step in STEPS {
-        let reason = match (step.run)(xray) {
+        // Later steps build on the rates of earlier ones, which a throttled probe does not give.
+        let outcome = if was_throttled { Err(StopReason::CpuThrottled) } else { (step.run)(xray) };
+        let reason = match outcome {
             Ok(()) => continue,
             Err(StopReason::Error(error)) => return Err(error),
             Err(StopReason::OutOfTime) => "the time ran out. Allow more with --budget".to_owned(),
@@ -100,6 +103,7 @@ fn run_steps(xray: &mut Xray<'_>) -> Result<(), Error> {
                 "too few operations completed in a probe. Allow more time with --budget".to_owned()
             }
             Err(StopReason::CpuThrottled) => {
+                was_throttled = true;
                 "a CPU quota throttled iogauge. Raise the quota".to_owned()
             }
             Err(StopReason::WriteLimitReached) => match xray.options.write_limit_bytes {

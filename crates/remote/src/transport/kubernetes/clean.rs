@@ -133,8 +133,8 @@ fn remove(kubectl: &Kubectl, unwanted: &[&Object], cleaned: &mut [CleanedObject]
     }
 }
 
-/// The volumes that outlive iogauge's claims, now or from earlier runs in any namespace. They do not
-/// have iogauge's labels, so they are only named.
+/// The volumes that outlive iogauge's claims, now or from earlier runs in any namespace. They do
+/// not have iogauge's labels, so they are only named.
 fn retained_volumes(kubectl: &Kubectl, unwanted: &[&Object]) -> Vec<CleanedObject> {
     const RETAINED: &str = "the reclaim policy Retain leaves it, which may cost money; delete it, \
          and then its disk in the storage system";

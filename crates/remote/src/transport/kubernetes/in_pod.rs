@@ -78,7 +78,7 @@ pub fn advise_on_access(refusal: Refusal, targets: &[PathBuf]) -> Refusal {
     else {
         return refusal;
     };
-    let fix = if target == Path::new(VOLUME_DEVICE) {
+    let fix = if target.to_string_lossy().starts_with(VOLUME_DEVICE) {
         "a pod that is not root can open a block volume only if the node's container runtime has \
          `device_ownership_from_security_context = true`, or if --run-as names the device's group"
     } else if target.starts_with(VOLUME_DIRECTORY) {

@@ -10,7 +10,7 @@ use super::in_pod::{POD_DIRECTORY, POD_DIRECTORY_VARIABLE, WAIT_COMMAND};
 use super::labels::{RUN_LABEL, RunIdentity};
 use super::options::{PodOptions, Toleration};
 use super::program::LocalProgram;
-use super::targets::{VOLUME_DEVICE, VOLUME_DIRECTORY};
+use super::targets::{VOLUME_DIRECTORY, device_path};
 use super::volumes::{ClaimSource, Volumes};
 
 pub const CONTAINER_NAME: &str = "iogauge";
@@ -180,7 +180,7 @@ impl PodPlan {
         let mut mounts = vec![json!({ "name": "program", "mountPath": POD_DIRECTORY })];
         let mut devices = Vec::new();
         if self.is_block() {
-            devices.push(json!({ "name": "volume", "devicePath": VOLUME_DEVICE }));
+            devices.push(json!({ "name": "volume", "devicePath": device_path(&self.volumes) }));
         } else if !self.volumes.claims.is_empty() {
             let read_only = self.volumes.is_read_only.then_some(true);
             mounts.push(

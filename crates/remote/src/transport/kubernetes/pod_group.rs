@@ -7,8 +7,7 @@ use iogauge_core::runner::{Cancel, Event, Plan, Runner, Sink};
 use iogauge_core::schema::v1::pods::{Pod, VolumeMode};
 use iogauge_core::schema::v1::result::Status;
 use iogauge_core::state_store::StateStore;
-use iogauge_core::text::counted;
-use iogauge_core::units::show_bytes;
+use iogauge_core::text::shell_word;
 use iogauge_core::workload::{OpKind, Stream, Test};
 use iogauge_core::{Error, Refusal};
 
@@ -18,12 +17,12 @@ use super::host_name;
 use super::kubectl::Kubectl;
 use super::labels::RunIdentity;
 use super::manifests::PodPlan;
-use super::options::PodOptions;
+use super::options::{PodOptions, RunAs};
 use super::pod_set::{Notify, PodSet};
 use super::program::LocalProgram;
 use super::sizing::SpaceDemand;
 use super::targets::{check_targets, needs_volume, settings_in_pods};
-use super::volumes::{ClusterView, Volumes};
+use super::volumes::{ClaimSource, ClusterView, Volumes};
 use crate::group::{HostGroup, tests_for_hosts};
 use crate::protocol::HostSettings;
 
@@ -214,21 +213,22 @@ impl PodGroup {
 /// A thin volume answers reads of blocks that were never written without going to the storage.
 fn with_filling(test: &Test, volumes: &Volumes) -> Test {
     let reads = |stream: &Stream| stream.pct_of(OpKind::Read) > 0.0;
+    // A kept volume may hold the evidence of a crash, which a test that only reads must not
+    // destroy.
+    let has_new_claim = volumes.claims.iter().any(|claim| claim.source == ClaimSource::New);
     let needs_filling = volumes.mode == VolumeMode::Block
         && !volumes.are_the_users()
+        && (has_new_claim || test.writes())
         && test.streams().iter().any(reads);
     Test { precondition: test.precondition.max(needs_filling.into()), ..test.clone() }
 }
 
-fn describe_dry_run(plan: &PodPlan) -> String {
-    let volumes = &plan.volumes;
-    let mut text = format!("This would start {}", counted(volumes.pod_count as u64, "pod"));
-    if let claim_count @ 1.. = plan.claims(&[]).len() as u64 {
-        let size = show_bytes(volumes.size_bytes);
-        text += &format!(" with {} of {size}", counted(claim_count, "new volume"));
-        text += ". Each claim also gets its Jobs as owners, once those exist";
-    }
-    text + ". The agents in the pods check the targets only then."
+fn describe_dry_run(volumes: &Volumes) -> String {
+    format!(
+        "This would start {}, from the manifests below. A new claim also gets its Job as its owner. \
+         The targets are checked only once the pods run.",
+        volumes.describe()
+    )
 }
 
 impl Runner for PodGroup {
@@ -245,7 +245,7 @@ impl Runner for PodGroup {
         match self.purpose {
             PodPurpose::Check => return Ok(Plan { tests, notes, ..Plan::default() }),
             PodPurpose::DryRun => {
-                notes.insert(0, describe_dry_run(&pod_plan));
+                notes.insert(0, describe_dry_run(volumes));
                 let manifests = [pod_plan.jobs(), pod_plan.claims(&[])].concat();
                 return Ok(Plan { tests, notes, manifests, ..Plan::default() });
             }
@@ -282,7 +282,8 @@ impl Runner for PodGroup {
         sink: &mut dyn Sink,
         cancel: &Cancel,
     ) -> Result<Evidence, Error> {
-        // The first probe of an x-ray covers the whole working set, and later ones only parts of it.
+        // The first probe of an x-ray covers the whole working set, and later ones only parts of
+        // it.
         let is_filled =
             std::mem::replace(&mut self.has_run, true) && self.purpose == PodPurpose::Probe;
         let test = match &self.set {
@@ -314,7 +315,13 @@ impl Runner for PodGroup {
         if are_files_left || removed.is_err() {
             if volumes.are_the_users() && volumes.mode == VolumeMode::File {
                 let kept = if self.settings.keep { " --kept" } else { "" };
-                let flags = format!("{kept} --claim {}", volumes.claim_names().join(","));
+                let mut flags = format!("{kept} --claim {}", volumes.claim_names().join(","));
+                if let Some(RunAs { user_id, group_id }) = self.options.run_as {
+                    flags += &format!(" --run-as {user_id}:{group_id}");
+                }
+                if let Some(image) = &self.options.image {
+                    flags += &format!(" --image {}", shell_word(image));
+                }
                 let command = set.clean_command(&flags);
                 self.notify.note(&format!(
                     "test files may be left in the claim; `{command}` removes them"

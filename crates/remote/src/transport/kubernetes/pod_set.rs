@@ -1,5 +1,6 @@
 //! The Jobs, pods and claims of one run, from their making to their removal.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,16 +8,14 @@ use std::time::{Duration, Instant};
 use iogauge_core::Refusal;
 use iogauge_core::schema::v1::pods::Pod;
 use iogauge_core::text::{counted, listed, shell_word};
-use iogauge_core::units::show_bytes;
 use serde_json::json;
 
 use super::facts::{BoundVolumes, PodFacts, get_named};
 use super::kubectl::{Kubectl, KubectlError};
 use super::labels::{CoordinatorLock, KEPT_LABEL, POD_COUNT_ANNOTATION};
 use super::manifests::PodPlan;
-use super::object::Object;
 use super::startup::{Snapshot, Startup};
-use super::volumes::{ClaimSource, ClusterView};
+use super::volumes::ClusterView;
 
 /// A pod has 30 s to stop, and its claim goes only after it.
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -91,13 +90,7 @@ impl PodSet {
     }
 
     fn describe_start(&self) -> String {
-        let volumes = &self.plan.volumes;
-        let mut text = format!("Starting {}", counted(volumes.pod_count as u64, "pod"));
-        let new_claims = volumes.claims.iter().filter(|claim| claim.source == ClaimSource::New);
-        if let new_count @ 1.. = new_claims.count() as u64 {
-            let size = show_bytes(volumes.size_bytes);
-            text += &format!(" with {} of {size}", counted(new_count, "new volume"));
-        }
+        let mut text = format!("Starting {}", self.plan.volumes.describe());
         if let Some(context) = &self.kubectl.context {
             text += &format!(", in the context {context}");
         }
@@ -159,8 +152,8 @@ impl PodSet {
         Ok(())
     }
 
-    /// With `--keep`, frees the claims from their Jobs, so that they outlive even a coordinator that
-    /// is killed.
+    /// With `--keep`, frees the claims from their Jobs, so that they outlive even a coordinator
+    /// that is killed.
     pub fn keep_claims(&mut self) -> Result<(), Refusal> {
         let volumes = &self.plan.volumes;
         let Some(set) = &volumes.kept_set else { return Ok(()) };
@@ -225,7 +218,7 @@ impl PodSet {
 
     /// The claim of a pod that was lost has gone already, so the earlier facts count too.
     fn notes_on_retained_volumes(&self, bound: &BoundVolumes) -> Vec<String> {
-        let mut policies = std::collections::BTreeMap::new();
+        let mut policies = BTreeMap::new();
         if !self.are_claims_kept {
             let volumes = self.pods.iter().filter_map(|pod| pod.volume.as_ref());
             for volume in volumes.filter(|volume| !volume.existed) {
@@ -233,7 +226,7 @@ impl PodSet {
             }
         }
         for claim in &bound.claims {
-            let name = Object::optional_text(claim, "/spec/volumeName");
+            let name = claim.optional_text("/spec/volumeName");
             policies.insert(name, bound.reclaim_policy(claim, &self.view));
         }
         let names_with = |wanted: Option<&str>| -> Vec<&str> {

@@ -1,6 +1,6 @@
 //! Waits for the pods to run, and explains from the cluster's own events why one does not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use iogauge_core::Refusal;
@@ -16,13 +16,14 @@ use super::pod_set::Notify;
 
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(2);
-/// Pods that start sooner than this need no explanation.
-const FIRST_EVENTS_AFTER: Duration = Duration::from_secs(2);
+/// A namespace can have thousands of events, so they are read less often than the pods.
+const EVENTS_INTERVAL: Duration = Duration::from_secs(2);
 const STATUS_INTERVAL: Duration = Duration::from_secs(15);
 /// A registry may refuse one attempt. The kubelet tries again after 10 s.
 const PULL_PATIENCE: Duration = Duration::from_secs(25);
 /// In a namespace that was just made, pods are refused until it has its service account.
 const CREATION_PATIENCE: Duration = Duration::from_secs(2);
+const RETRY_FIX: &str = "give the command again";
 const PULL_FAILURES: [&str; 2] = ["ErrImagePull", "ImagePullBackOff"];
 const IMAGE_MISTAKES: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 
@@ -150,13 +151,17 @@ impl Snapshot<'_> {
                 CREATION_PATIENCE,
             );
         }
+        let state = self.container_state(pod_index);
         if let Some(cause) = self.cause_of_end(pod_index) {
-            let fix = "an image needs `sh`, unless it holds iogauge of this version; \
-                 --agent-in-image says where it does";
+            let fix = if matches!(state.text("/terminated/reason"), "StartError" | "Error") {
+                "an image needs `sh`, unless it holds iogauge of this version; --agent-in-image \
+                 says where it does"
+            } else {
+                RETRY_FIX
+            };
             return obstacle(format!("{host} ended at its start: {cause}"), fix, Duration::ZERO);
         }
 
-        let state = self.container_state(pod_index);
         let reason = state.text("/waiting/reason");
         if reason.starts_with("CreateContainer") {
             let cause =
@@ -193,7 +198,11 @@ impl Snapshot<'_> {
             .pod(pod_index)
             .and_then(|it| it.entry("/status/conditions", "type", "PodScheduled"));
         if let Some(condition) = scheduling.filter(|it| it.text("/status") == "False") {
-            parts.push(format!("no node takes it ({})", condition.text("/message")));
+            let message = condition.text("/message");
+            // The scheduler's remarks on a pending claim add nothing, and may be out of date.
+            if parts.is_empty() || !message.to_lowercase().contains("persistentvolumeclaim") {
+                parts.push(format!("no node takes it ({message})"));
+            }
         } else if let Some(event) = self.pod_event(pod_index, |reason| reason != "FailedScheduling")
         {
             parts.extend(quote(event, ""));
@@ -226,6 +235,9 @@ impl Startup<'_> {
         let timeout = self.plan.options.start_timeout();
         let mut result = StartedPods::default();
         let mut obstacle_times = BTreeMap::new();
+        let mut seen_pods = BTreeSet::new();
+        let mut events = Ok(Vec::new());
+        let mut last_events_time = self.started;
         let mut last_status_time = self.started;
         loop {
             let mut snapshot = self.read_objects()?;
@@ -239,14 +251,16 @@ impl Startup<'_> {
 
             let elapsed = self.started.elapsed();
             let is_late = elapsed >= timeout;
-            let mut events_error = None;
-            if is_late || elapsed >= FIRST_EVENTS_AFTER {
-                match self.kubectl.get(&["events"]) {
-                    Ok(events) => snapshot.events = events,
-                    Err(error) => events_error = Some(error),
-                }
+            if is_late || last_events_time.elapsed() >= EVENTS_INTERVAL {
+                events = self.kubectl.get(&["events"]);
+                last_events_time = Instant::now();
             }
+            snapshot.events = events.clone().unwrap_or_default();
             for &pod_index in &waiting {
+                if snapshot.pod(pod_index).is_none() && seen_pods.contains(&pod_index) {
+                    let cause = format!("{} was deleted while it started", host_name(pod_index));
+                    return Err(Refusal::new(cause, RETRY_FIX));
+                }
                 let Some(Obstacle { refusal, patience }) = snapshot.obstacle(pod_index) else {
                     continue;
                 };
@@ -256,8 +270,9 @@ impl Startup<'_> {
                     return Err(refusal);
                 }
             }
+            seen_pods.extend(pod_indexes.clone().filter(|&index| snapshot.pod(index).is_some()));
             if is_late {
-                return Err(self.too_late(&snapshot, &waiting, events_error));
+                return Err(self.too_late(&snapshot, &waiting, events.err()));
             }
             if last_status_time.elapsed() >= STATUS_INTERVAL {
                 last_status_time = Instant::now();

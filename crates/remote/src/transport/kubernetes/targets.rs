@@ -7,12 +7,24 @@ use iogauge_core::schema::v1::pods::VolumeMode;
 use iogauge_core::workload::{EngineKind, Test};
 
 use super::host_name;
+use super::labels::short_digest;
 use super::options::PodOptions;
 use super::volumes::{ClaimSource, Volumes};
 use crate::protocol::HostSettings;
 
 pub const VOLUME_DIRECTORY: &str = "/volume";
 pub const VOLUME_DEVICE: &str = "/dev/volume";
+
+/// The state of verified data is saved under the name of its host and its device, and `--overwrite`
+/// names them too. So the device of a claim that outlives the command has a name of its own.
+pub fn device_path(volumes: &Volumes) -> String {
+    match (&volumes.kept_set, &volumes.claim_names()[..]) {
+        _ if volumes.are_temporary() => VOLUME_DEVICE.to_owned(),
+        (Some(set), _) => format!("{VOLUME_DEVICE}-{set}"),
+        (None, [name]) => format!("{VOLUME_DEVICE}-{name}"),
+        (None, names) => format!("{VOLUME_DEVICE}-{}", short_digest(&names.join(","))),
+    }
+}
 
 fn is_url(target: &Path) -> bool {
     let is_scheme = |text: &str| text.len() > 1 && text.chars().all(char::is_alphanumeric);
@@ -61,8 +73,8 @@ pub fn check_targets(options: &PodOptions, settings: &HostSettings) -> Result<()
 fn parts_within_volume(target: &Path) -> Option<Vec<&str>> {
     let text = target.to_str()?;
     if target.has_root() {
-        // Results show these two paths, so a user may type them.
-        return [VOLUME_DIRECTORY, VOLUME_DEVICE].contains(&text).then(Vec::new);
+        // Results show these paths, so a user may type them.
+        return (text == VOLUME_DIRECTORY || text.starts_with(VOLUME_DEVICE)).then(Vec::new);
     }
     let parts = text.split(std::path::is_separator).filter(|part| !matches!(*part, "" | "."));
     Some(Vec::from_iter(parts)).filter(|parts| !parts.contains(&".."))
@@ -75,7 +87,8 @@ pub fn settings_in_pods(settings: &HostSettings, volumes: &Volumes) -> HostSetti
         return settings;
     }
     let is_block = volumes.mode == VolumeMode::Block;
-    let top = if is_block { VOLUME_DEVICE } else { VOLUME_DIRECTORY };
+    let device = device_path(volumes);
+    let top = if is_block { &device } else { VOLUME_DIRECTORY };
     if settings.targets.is_empty() {
         settings.targets.push(".".into());
     }
@@ -92,7 +105,7 @@ pub fn settings_in_pods(settings: &HostSettings, volumes: &Volumes) -> HostSetti
         // otherwise, the agent still refuses.
         for pod_index in 0..volumes.pod_count {
             if volumes.claim_of(pod_index).is_some_and(|it| it.source != ClaimSource::User) {
-                settings.overwrite.push(format!("{}:{VOLUME_DEVICE}", host_name(pod_index)).into());
+                settings.overwrite.push(format!("{}:{device}", host_name(pod_index)).into());
             }
         }
     }

@@ -3,6 +3,7 @@
 use iogauge_core::Refusal;
 use iogauge_core::schema::v1::pods::VolumeMode;
 use iogauge_core::text::{counted, listed};
+use iogauge_core::units::{MIB, show_bytes};
 
 use super::kubectl::Kubectl;
 use super::labels::{
@@ -139,6 +140,18 @@ impl Volumes {
             && self.claims.iter().all(|claim| claim.source == ClaimSource::New)
     }
 
+    /// Such as `4 pods with 4 new volumes of 6 GiB`.
+    pub fn describe(&self) -> String {
+        let pods = counted(self.pod_count as u64, "pod");
+        match self.claims.iter().filter(|claim| claim.source == ClaimSource::New).count() as u64 {
+            0 => pods,
+            count => {
+                let size = show_bytes(self.size_bytes);
+                format!("{pods} with {} of {size}", counted(count, "new volume"))
+            }
+        }
+    }
+
     pub fn none(options: &PodOptions) -> Volumes {
         Volumes { pod_count: options.pod_count.unwrap_or(1) as usize, ..Volumes::default() }
     }
@@ -173,6 +186,7 @@ impl Volumes {
             let mut source = ClaimSource::New;
             if let Some(claim) = view.claim(&name) {
                 check_kept_claim_is_free(claim, view)?;
+                check_kept_claim_has_size(claim, options.volume_size_bytes)?;
                 source = ClaimSource::Kept;
             }
             volumes.claims.push(Claim { name, source });
@@ -211,16 +225,25 @@ impl Volumes {
             return Err(Refusal::new(cause, fix));
         };
 
+        let set = first.label(KEPT_LABEL).unwrap_or_default();
         let is_shared = allows_many_nodes(first);
-        let last_count = first.annotation(POD_COUNT_ANNOTATION).and_then(|it| it.parse().ok());
+        let last_count: Option<u32> =
+            first.annotation(POD_COUNT_ANNOTATION).and_then(|it| it.parse().ok());
         let mut volumes = Volumes {
             pod_count: options.pod_count.or(last_count).unwrap_or(1) as usize,
             is_shared,
             mode: mode_of(first),
+            kept_set: Some(set.to_owned()),
             ..Volumes::default()
         };
+        if let Some(last_count) = last_count.filter(|&count| count as usize > volumes.pod_count) {
+            return Err(Refusal::new(
+                format!("the run had {last_count} pods, so some of its data would not be checked"),
+                "leave --pods out, or name the claims to check with --claim",
+            ));
+        }
         for index in 0..if is_shared { 1 } else { volumes.pod_count } {
-            let name = kept_claim_name(first.label(KEPT_LABEL).unwrap_or_default(), index);
+            let name = kept_claim_name(set, index);
             let Some(claim) = view.claim(&name) else {
                 let pods = counted(volumes.pod_count as u64, "pod");
                 return Err(Refusal::new(
@@ -305,6 +328,21 @@ fn check_kept_claim_is_free(claim: &Object, view: &ClusterView) -> Result<(), Re
         return Err(Refusal::new(cause, "if a run was just killed, wait until the claim has gone"));
     }
     Ok(())
+}
+
+fn check_kept_claim_has_size(claim: &Object, wanted_bytes: Option<u64>) -> Result<(), Refusal> {
+    let kept_bytes = claim.quantity("/spec/resources/requests/storage").unwrap_or(0.0) as u64;
+    if wanted_bytes.is_none_or(|bytes| bytes.div_ceil(MIB) == kept_bytes / MIB) {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        format!(
+            "--keep would reuse the claim {}, which has {}",
+            claim.name(),
+            show_bytes(kept_bytes)
+        ),
+        "leave --volume-size out, or first remove the claim with `iogauge clean --kubernetes --kept`",
+    ))
 }
 
 fn mode_of(claim: &Object) -> VolumeMode {
