@@ -47,6 +47,8 @@ pub fn execute(
     }
     let (mut group, jobs) =
         WorkerGroup::for_test(test, playback.as_ref(), layout.assignments.clone(), seed);
+    // On a busy machine, the workers can be running before the supervisor begins to measure.
+    group.control.set_measuring(test.warmup_range().max_s == 0.0);
     let targets = layout.assignments.iter().map(|assignment| storage.store_of(assignment).target());
     let monitor = StorageMonitor::start(&System::live(), targets.filter(|_| !skips_telemetry));
     let mut usage_before_start = Usage::default();

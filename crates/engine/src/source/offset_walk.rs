@@ -37,26 +37,36 @@ pub struct OffsetWalk {
     /// The length of a run between two strides.
     run_units: Option<u64>,
     cursors: [Cursor; 2],
-    order: Option<RandomOrder>,
+    shuffle: Option<BlockShuffle>,
+    special_order: Option<Box<SpecialOrder>>,
+    /// Whether the random operations have an order, from which none may be moved.
+    pub has_order: bool,
 }
 
-/// What places the random operations, if they are not each drawn by themselves.
+/// The orders of random operations that few streams have.
 #[derive(Debug)]
-enum RandomOrder {
-    Shuffle(BlockShuffle),
+enum SpecialOrder {
     Listed(BlockOrder),
     Aging(SsdAging),
 }
 
-impl RandomOrder {
+impl SpecialOrder {
     fn of_stream(stream: &Stream, region: Region, units: Range<u64>, seed: u64) -> Option<Self> {
-        if stream.visits_each_block_once() {
-            return Some(RandomOrder::Shuffle(BlockShuffle::new(stream, region, units, seed)));
-        }
         let listed = BlockOrder::for_stream(stream, region.unit_bytes, units.end - units.start);
         listed
-            .map(RandomOrder::Listed)
-            .or_else(|| SsdAging::for_stream(stream, region, units, seed).map(RandomOrder::Aging))
+            .map(SpecialOrder::Listed)
+            .or_else(|| SsdAging::for_stream(stream, region, units, seed).map(SpecialOrder::Aging))
+    }
+
+    /// The distance of the next operation from the start of the worker's part.
+    #[cold]
+    fn next_units(&mut self, op: &Op, part: &WorkerPart, units_per_file: u64) -> u64 {
+        match self {
+            SpecialOrder::Listed(listed) => listed.next_units(),
+            SpecialOrder::Aging(aging) => {
+                aging.next_unit(op.unit_count.into(), units_per_file) - part.random.start
+            }
+        }
     }
 }
 
@@ -77,27 +87,29 @@ impl OffsetWalk {
         // A worker that goes backwards from the very start of its part begins at the end of it.
         let starts_at_end = goes_backwards && part.first_unit == part.sequential.start;
         let next_unit = if starts_at_end { -1 } else { part.first_unit as i64 };
+        let special_order = SpecialOrder::of_stream(stream, region, part.random.clone(), seed);
         OffsetWalk {
             units_per_file: region.file_bytes / unit_bytes,
             alignments: alignments.collect(),
             stride_units,
             run_units: stream.offsets.stride_after_bytes.map(|bytes| bytes / unit_bytes),
             cursors: [Cursor { next_unit, run_units: 0 }; 2],
-            order: RandomOrder::of_stream(stream, region, part.random.clone(), seed),
+            shuffle: stream
+                .visits_each_block_once()
+                .then(|| BlockShuffle::new(stream, region, part.random.clone(), seed)),
+            has_order: stream.visits_each_block_once() || special_order.is_some(),
+            special_order: special_order.map(Box::new),
             part,
         }
     }
 
-    /// Whether the random operations have an order, from which none may be moved.
-    pub fn has_order(&self) -> bool {
-        self.order.is_some()
-    }
-
     pub fn begin_random_pass(&mut self) {
-        match &mut self.order {
-            Some(RandomOrder::Shuffle(shuffle)) => shuffle.begin_pass(),
-            Some(RandomOrder::Listed(listed)) => listed.begin_pass(),
-            Some(RandomOrder::Aging(aging)) => aging.begin_pass(),
+        if let Some(shuffle) = &mut self.shuffle {
+            shuffle.begin_pass();
+        }
+        match self.special_order.as_deref_mut() {
+            Some(SpecialOrder::Listed(listed)) => listed.begin_pass(),
+            Some(SpecialOrder::Aging(aging)) => aging.begin_pass(),
             None => {}
         }
     }
@@ -111,17 +123,16 @@ impl OffsetWalk {
         draw_units: impl FnOnce() -> u64,
     ) -> Range<u64> {
         let unit_count = u64::from(op.unit_count);
-        let starting_at = |start_unit: u64| start_unit..start_unit + unit_count;
-        let units = match &mut self.order {
-            Some(RandomOrder::Shuffle(shuffle)) => shuffle.next(unit_count, self.units_per_file),
-            Some(RandomOrder::Listed(listed)) => {
-                let unit = self.part.random.start + listed.next_units();
-                starting_at(self.aligned(op, unit))
+        let units = match &mut self.shuffle {
+            Some(shuffle) => shuffle.next(unit_count, self.units_per_file),
+            None => {
+                let distance_units = match &mut self.special_order {
+                    Some(order) => order.next_units(op, &self.part, self.units_per_file),
+                    None => draw_units(),
+                };
+                let start_unit = self.aligned(op, self.part.random.start + distance_units);
+                start_unit..start_unit + unit_count
             }
-            Some(RandomOrder::Aging(aging)) => {
-                starting_at(aging.next_unit(unit_count, self.units_per_file))
-            }
-            None => starting_at(self.aligned(op, self.part.random.start + draw_units())),
         };
         self.cursors[cursor_index].run_units = 0;
         self.advance(cursor_index, &units);

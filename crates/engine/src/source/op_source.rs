@@ -168,15 +168,28 @@ impl OpSource {
         if self.extras.is_some() {
             return self.next_with_extras(op, schedule);
         }
-        self.next_of_load(op, schedule)
+        if let Some(postponed_op) = self.postponed_op.take() {
+            *op = postponed_op;
+        } else {
+            let next = self.generate_if_admitted(op, schedule);
+            if next != NextOp::Ready {
+                return next;
+            }
+        }
+        if op.kind == OpKind::Flush {
+            *op = self.flush_op(op.file_index);
+        }
+        self.reserve_verified_blocks(op)
     }
 
+    /// The extras are taken out meanwhile, so `next_in_general` then gives the load's own operations.
+    #[cold]
     #[inline(never)]
     fn next_with_extras(&mut self, op: &mut Op, schedule: &Schedule) -> NextOp {
         let Some(mut extras) = self.extras.take() else { return NextOp::Finished };
         let next = match &mut extras.read_backs {
             Some(read_backs) => self.next_or_read_back(read_backs, op, schedule),
-            None => self.next_of_load(op, schedule),
+            None => self.next_in_general(op, schedule),
         };
         if let (Some(marker), NextOp::Ready) = (&mut extras.marker, next) {
             marker.mark(op);
@@ -203,7 +216,7 @@ impl OpSource {
         if read_backs.is_full() {
             return NextOp::Blocked;
         }
-        match self.next_of_load(op, schedule) {
+        match self.next_in_general(op, schedule) {
             NextOp::Ready if op.kind == OpKind::Write => {
                 read_backs.add_write(op);
                 NextOp::Ready
@@ -211,22 +224,6 @@ impl OpSource {
             NextOp::Finished if read_backs.first_due().is_some() => NextOp::Blocked,
             next => next,
         }
-    }
-
-    #[inline(always)]
-    fn next_of_load(&mut self, op: &mut Op, schedule: &Schedule) -> NextOp {
-        if let Some(postponed_op) = self.postponed_op.take() {
-            *op = postponed_op;
-        } else {
-            let next = self.generate_if_admitted(op, schedule);
-            if next != NextOp::Ready {
-                return next;
-            }
-        }
-        if op.kind == OpKind::Flush {
-            *op = self.flush_op(op.file_index);
-        }
-        self.reserve_verified_blocks(op)
     }
 
     fn generate_if_admitted(&mut self, op: &mut Op, schedule: &Schedule) -> NextOp {

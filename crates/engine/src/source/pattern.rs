@@ -200,7 +200,7 @@ impl Pattern {
             walk.sequential_units(op, cursor_index)
         };
         // An operation of a shuffle must not be moved, because its blocks would then be left out.
-        self.last_op_was_random = is_random && !walk.has_order();
+        self.last_op_was_random = is_random && !walk.has_order;
         op.unit_count = (units.end - units.start) as u32;
         op.bytes = (u64::from(op.unit_count) * self.region.unit_bytes) as u32;
         self.place(op, self.position_of(units.start));

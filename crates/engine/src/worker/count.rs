@@ -150,8 +150,10 @@ impl<B: Backend> WorkerState<B> {
             return;
         }
         for slot in slots {
-            let TimedOp { op, due_ns, submitted_ns, .. } = &self.timed_ops[slot.index()];
-            buffer.priorities.record(op, self.now_ns - submitted_ns, self.now_ns - due_ns);
+            if self.counts_priorities {
+                let TimedOp { op, due_ns, submitted_ns, .. } = &self.timed_ops[slot.index()];
+                buffer.priorities.record(op, self.now_ns - submitted_ns, self.now_ns - due_ns);
+            }
             self.count_recovery(&slot, buffer);
             self.flush_or_free(slot, buffer);
         }

@@ -90,6 +90,7 @@ pub(super) struct WorkerState<B> {
     pub has_timers: bool,
     /// Whether a success needs nothing more than its slot to be freed.
     pub frees_slots_at_once: bool,
+    pub counts_priorities: bool,
     pub cached_files: CachedFiles,
     /// One for each slot, by its index.
     pub timed_ops: Vec<TimedOp>,
@@ -129,12 +130,14 @@ impl<B: Backend> WorkerState<B> {
         free_slots.reverse();
         let depth = free_slots.len();
         let flushed_file_count = if job.writes_per_flush.is_some() { job.file_count } else { 0 };
+        let counts_priorities = job.stats_writer.stats().counts_priorities;
         let state = WorkerState {
             backend,
             has_timers: job.retries || lifetime.is_some() || job.source.waits_between_passes(),
             frees_slots_at_once: job.writes_per_flush.is_none()
                 && !job.retries
-                && !job.stats_writer.stats().counts_priorities,
+                && !counts_priorities,
+            counts_priorities,
             source: job.source,
             schedule: job.schedule,
             stats: job.stats_writer.stats(),
