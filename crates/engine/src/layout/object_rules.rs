@@ -45,8 +45,8 @@ fn check_stream_in_bucket(test: &Test, stream: &Stream, path: &str) -> Result<()
         let refusal = Refusal::new(format!("the objects of {path} cannot be renamed"), fix);
         return Err(refusal.at(location_of("tree")));
     }
-    if matches!(stream.working_set.size, Some(Size::TargetPct(_))) {
-        let cause = format!("{path} has no size that a percentage could be taken of");
+    if matches!(stream.working_set.size, Some(Size::TargetPct(_) | Size::Free)) {
+        let cause = format!("{path} has no size, and so no percentage of it and no free space");
         let fix = "give the `size` in bytes, or the number of `files`";
         return Err(Refusal::new(cause, fix).at(location_of("size")));
     }
@@ -58,6 +58,7 @@ fn check_stream_in_bucket(test: &Test, stream: &Stream, path: &str) -> Result<()
         ("write-through", io.write_through, ALWAYS_DURABLE),
         ("flush-at-end", io.flush_at_end, ALWAYS_DURABLE),
         ("priority", io.priority.is_some(), OWN_CLIENT),
+        ("priority-shares", stream.has_priority_shares(), OWN_CLIENT),
         ("engine", test.engine != EngineKind::Auto, OWN_CLIENT),
         ("poll", test.poll != Poll::Off, OWN_CLIENT),
     ];

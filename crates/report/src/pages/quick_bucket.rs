@@ -34,14 +34,33 @@ fn only_kind(run: &Run) -> Option<&Stats> {
     run.ops.kinds().map(|(_, stats)| stats).find(|stats| stats.ops > 0)
 }
 
+/// On a slow link, a test of large objects can end before any of them has arrived.
+fn empty_tests_clause(runs: &[&Run]) -> Option<String> {
+    let empty_runs = runs.iter().filter(|run| only_kind(run).is_none());
+    let names = Vec::from_iter(BTreeSet::from_iter(empty_runs.map(|run| run.name.as_str())));
+    names.first()?;
+    Some(format!("was too slow for this budget to finish any request in {}", listed(&names)))
+}
+
 /// Returns `None` if no large read was measured.
-pub fn page(runs: &[&Run], detail: DetailLevel) -> Option<Page> {
+fn answer(runs: &[&Run]) -> Option<Answer> {
+    if let Some(clause) = empty_tests_clause(runs) {
+        return Some(Answer::new(Tone::Warning, &format!("This bucket {clause}")));
+    }
     let large_reads = headline(estimate_of(runs, LARGE_READS, Quantity::Throughput)?);
     let small_read = optional_text(estimate_of(runs, SINGLE_READS, Quantity::Latency), |time| {
         format!(", and a small one in {}", headline(time))
     });
     let claim = format!("This bucket reads large objects at {large_reads}{small_read}");
-    let mut page = Page::new(detail, Answer::new(Tone::Plain, &claim));
+    Some(Answer::new(Tone::Plain, &claim))
+}
+
+/// Returns `None` if no large read was measured.
+pub fn page(runs: &[&Run], detail: DetailLevel) -> Option<Page> {
+    let mut page = Page::new(detail, answer(runs)?);
+    if empty_tests_clause(runs).is_some() {
+        page.next_step("Allow more time, as with `--budget 5m`.");
+    }
     for (test, quantity, writing_test) in [
         (LARGE_READS, Quantity::Throughput, Some(LARGE_WRITES)),
         (SMALL_READS, Quantity::Iops, Some(SMALL_WRITES)),
@@ -91,13 +110,7 @@ pub fn conclusion(runs: &[&Run]) -> String {
     if let Some(time) = mean_time(LISTING, |stats| stats.latency_ns.mean) {
         clauses.push(format!("lists 100 objects in {time}"));
     }
-    // On a slow link, a test of large objects can end before any of them has arrived.
-    let empty_runs = runs.iter().filter(|run| only_kind(run).is_none());
-    let empty_tests: BTreeSet<&str> = empty_runs.map(|run| run.name.as_str()).collect();
-    if !empty_tests.is_empty() {
-        let names = listed(&Vec::from_iter(empty_tests));
-        clauses.push(format!("was too slow for this budget to finish any request in {names}"));
-    }
+    clauses.extend(empty_tests_clause(runs));
     format!("This bucket {}.", listed(&clauses))
 }
 
