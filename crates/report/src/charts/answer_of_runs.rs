@@ -9,7 +9,7 @@ use super::limits::{LimitChart, LimitRow};
 use super::plotly::{Chart, RED, limit_trace, merge};
 use super::time_axis::TimeAxis;
 use super::time_slices::{LatencySource, stats_of_kind};
-use super::timelines::Timelines;
+use super::timelines::{LATENCY_LINES, Timelines};
 use super::{MAX_POINTS_PER_VIEW, bars, percentiles};
 use crate::formatting::Quantity;
 use crate::names::run_title;
@@ -36,7 +36,8 @@ pub fn chart(
 
 /// The latency over time, with the first objective that is about the latencies that it shows.
 pub fn of_watch(outcome: &Outcome, run: &Run, slos: &[Slo]) -> Option<Chart> {
-    let slo = slos.iter().find(|slo| slo.limit_ns().is_some() && covers_timeline(run, slo));
+    let slo =
+        slos.iter().find(|slo| LATENCY_LINES.contains(&slo.metric()) && covers_timeline(run, slo));
     over_time(outcome, run, Quantity::Latency, slo)
 }
 
@@ -91,6 +92,10 @@ fn latencies_under<'a>(run: &'a Run, slo: &Slo) -> Option<&'a Distribution> {
 fn over_time(outcome: &Outcome, run: &Run, quantity: Quantity, slo: Option<&Slo>) -> Option<Chart> {
     let timelines = Timelines::new(run, MAX_POINTS_PER_VIEW);
     let mut chart = timelines.chart_of(quantity)?;
+    if let Some(slo) = slo.filter(|_| quantity == Quantity::Latency) {
+        // Any other latency that crossed the limit would look like a miss.
+        chart = timelines.latency_chart(&[slo.metric()]);
+    }
     let times = timelines.x_values();
     for trace in &mut chart.data {
         trace["x"] = json!(times);

@@ -4,7 +4,7 @@ use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::evidence::DeviceCounts;
 use iogauge_core::schema::v1::result::{Distribution, Interval, Stats};
 use iogauge_core::units::show_seconds;
-use iogauge_core::workload::OpKind;
+use iogauge_core::workload::{OpKind, SloMetric};
 use serde_json::{Value, json};
 
 use super::plotly::{
@@ -17,6 +17,10 @@ use crate::formatting::{FEW_SAMPLES_MARK, Quantity, optional_text};
 
 /// A point that stands for more time than this is explained in the caption.
 const MAX_UNEXPLAINED_STEP_S: f64 = 1.2;
+const P99: SloMetric = SloMetric::Percentile(99.0);
+/// The latencies that are known for each interval.
+pub const LATENCY_LINES: [SloMetric; 3] =
+    [SloMetric::MeanLatency, P99, SloMetric::Percentile(100.0)];
 const TRANSLUCENT_LIGHT_BLUE: &str = "rgba(86,180,233,0.25)";
 
 /// Takes the IOPS or the throughput from some figures.
@@ -80,7 +84,7 @@ impl<'a> Timelines<'a> {
         }
         let axis_title = quantity.axis_title();
         let chart = match (quantity, self.run.test.load.operation_noun()) {
-            (Quantity::Latency, _) => self.latency_chart(),
+            (Quantity::Latency, _) => self.latency_chart(&LATENCY_LINES),
             (Quantity::Iops, Some(noun)) => {
                 let title = format!("The {noun}s over time");
                 self.rate_chart(&title, "Per second", quantity, |stats| stats.iops)
@@ -209,7 +213,8 @@ impl<'a> Timelines<'a> {
         Some(Chart::new(title, "", traces, json!({ "yaxis": quantity.axis() })))
     }
 
-    fn latency_chart(&self) -> Chart {
+    /// `shown` holds some of [`LATENCY_LINES`].
+    pub fn latency_chart(&self, shown: &[SloMetric]) -> Chart {
         let source = LatencySource::of(self.run);
         let worst_line = |name: &str,
                           colour: &str,
@@ -220,18 +225,20 @@ impl<'a> Timelines<'a> {
         };
         let latencies: Vec<&Distribution> = source.latencies(&self.run.intervals).collect();
         let reliable_p99_count = latencies.iter().filter(|latency| latency.supports(99.0)).count();
-        let is_p99_uncertain = reliable_p99_count * 2 < latencies.len();
+        let is_p99_uncertain = shown.contains(&P99) && reliable_p99_count * 2 < latencies.len();
         let p99_mark = if is_p99_uncertain { FEW_SAMPLES_MARK } else { "" };
 
         let mean_line =
             self.line("mean", BLUE, Quantity::Latency, |slice| slice.mean_latency_ns(source));
         let max_line = worst_line("max", GREY, |latency| latency.max);
-        let mut traces = vec![
+        let lines = [
             with_moving_average(mean_line),
             with_dash(worst_line(&format!("{p99_mark}p99"), ORANGE, |it| it.p99), "dot"),
-            merge(max_line, json!({ "line": { "color": GREY, "width": 1 } })),
+            merge(max_line, json!({ "line": { "color": GREY, "width": 1.4 } })),
         ];
 
+        let shown_lines = LATENCY_LINES.iter().zip(lines).filter(|(it, _)| shown.contains(it));
+        let mut traces: Vec<Value> = shown_lines.map(|(_, line)| line).collect();
         // A watch of the disks' counters knows only the mean.
         traces.retain(|trace| trace["y"].as_array().into_iter().flatten().any(Value::is_number));
 

@@ -4,7 +4,7 @@ use iogauge_core::schema::v1::comparison::{
     Comparison, Comparisons, FailedRun, LogPairing, MetricChange, TagGroup, Verdicts,
 };
 use iogauge_core::schema::v1::result::Judgement;
-use iogauge_core::text::counted;
+use iogauge_core::text::{counted, listed};
 use iogauge_core::units::show_number;
 
 use super::{title, tone_of, value_text};
@@ -31,10 +31,7 @@ pub fn text(document: &Comparisons) -> String {
             .push("The days may also have differed in load; --per allows for that.".to_owned());
     }
     sentences.extend(load_difference_sentence(document));
-    if !document.left_out.is_empty() {
-        let names = first_names(&document.left_out, MAX_NAMES_IN_CONCLUSION);
-        sentences.push(format!("This does not cover {names}, which could not be compared."));
-    }
+    sentences.extend(left_out_sentence(document));
     sentences.join(" ")
 }
 
@@ -54,6 +51,16 @@ pub fn largest_undecided(document: &Comparisons) -> Option<&MetricChange> {
 pub fn large_undecided_sentence(document: &Comparisons) -> Option<String> {
     let change = describe_metric(document, largest_undecided(document)?)?;
     Some(format!("It is undecided whether this is noise: {change}."))
+}
+
+pub fn left_out_sentence(document: &Comparisons) -> Option<String> {
+    let left_out = &document.left_out;
+    let mut names = left_out[..left_out.len().min(MAX_NAMES_IN_CONCLUSION)].to_vec();
+    if left_out.len() > names.len() {
+        names.push(format!("{} more", left_out.len() - names.len()));
+    }
+    (!names.is_empty())
+        .then(|| format!("This does not cover {}, which could not be compared.", listed(&names)))
 }
 
 pub fn load_difference_sentence(document: &Comparisons) -> Option<String> {

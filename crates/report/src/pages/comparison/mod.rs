@@ -124,9 +124,8 @@ fn write_warnings(page: &mut Page, document: &Comparisons) {
             format!("{}, {}, in the result {}{error}", failure.side, failure.test, failure.result);
         page.alert(Tone::Bad, label, &text);
     }
-    if !document.left_out.is_empty() {
-        let names = first_names(&document.left_out, MAX_NAMED_TESTS);
-        page.warning(&format!("This does not cover {names}, which could not be compared."));
+    if let Some(sentence) = conclusion::left_out_sentence(document) {
+        page.warning(&sentence);
     }
     if let Some(sentence) = conclusion::large_undecided_sentence(document) {
         page.warning(&sentence);
