@@ -45,7 +45,7 @@ fn check_stream_in_bucket(test: &Test, stream: &Stream, path: &str) -> Result<()
         let refusal = Refusal::new(format!("the objects of {path} cannot be renamed"), fix);
         return Err(refusal.at(location_of("tree")));
     }
-    if matches!(stream.working_set.size, Some(Size::TargetPct(_) | Size::Free)) {
+    if matches!(stream.working_set.size, Some(Size::TargetPct(_) | Size::FreeSpace)) {
         let cause = format!("{path} has no size, and so no percentage of it and no free space");
         let fix = "give the `size` in bytes, or the number of `files`";
         return Err(Refusal::new(cause, fix).at(location_of("size")));
