@@ -38,7 +38,7 @@ enum Task {
     /// Has fio and iogauge parse and run seeded jobs, and prints how often they agree. Needs root
     FioJudge(fio_judge::Options),
     /// Runs the guides' commands on loop devices, and rewrites the output that the guides show and
-    /// the README's picture. It needs root, cgroup version 1, PostgreSQL, sshd, iostat and Chromium
+    /// the README's picture. It needs root, cgroup version 1, and the programs that .ci/run installs
     #[cfg(target_os = "linux")]
     Guides(guides::Options),
     /// Kills verified runs on loop devices, rolls some of them back, and prints the table of

@@ -1,6 +1,8 @@
 //! Rewrites the output that the guides show, and the README's picture, from real runs on rigs.
 
+mod bucket_scene;
 mod guide;
+mod kubernetes_scene;
 mod scenes;
 
 use std::path::PathBuf;

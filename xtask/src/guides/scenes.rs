@@ -12,6 +12,7 @@ use iogauge_rigs::{
 use serde_json::json;
 
 use super::guide::Guide;
+use super::{bucket_scene, kubernetes_scene};
 
 type Scene = fn(&mut Guide) -> Result<()>;
 
@@ -27,6 +28,8 @@ pub const ALL: &[(&str, Scene)] = &[
     ("docs/guides/catch-a-stall.md", watched_stall),
     ("docs/guides/sign-off-a-failover.md", pause_under_two_hosts),
     ("docs/guides/test-a-power-cut.md", honest_and_lying_disk),
+    ("docs/guides/test-a-storage-class.md", kubernetes_scene::capped_storage_classes),
+    ("docs/guides/test-a-bucket.md", bucket_scene::minio_on_this_machine),
 ];
 
 const DATABASE_FOLDER: &str = "/var/lib/postgresql";
