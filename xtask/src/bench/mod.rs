@@ -11,6 +11,7 @@ mod hosts;
 pub mod live_tracing;
 pub mod memory;
 mod null;
+mod objects;
 #[cfg(target_os = "linux")]
 mod prediction;
 pub mod ratio;
@@ -40,16 +41,19 @@ pub struct Options {
     /// The fio to compare with
     #[arg(long, default_value = "fio")]
     fio: PathBuf,
+    /// In the part `objects`, the warp to compare with. Default: a parallel curl
+    #[arg(long)]
+    warp: Option<PathBuf>,
     /// A directory on the disk to use; it needs 1.2 GiB free. Default: the build folder
     #[arg(long)]
     dir: Option<PathBuf>,
-    /// Pairs of runs for each case. Default: 7; in the grid, until the 95% intervals are within 5%
+    /// Pairs of runs for each case. Default: 7; in the part `objects`, 5; in the grid, until the 95% intervals are within 5%
     #[arg(long)]
     pairs: Option<usize>,
     /// Measured seconds in each run outside the grid
     #[arg(long, default_value_t = 2)]
     seconds: u32,
-    /// Only this part: grid, null, scaling, cpu, pacing, record, memory, reports, view, parsing, tracing, diagnose, prediction, watch, collectors, database, mariadb and hosts
+    /// Only this part: grid, null, scaling, cpu, pacing, record, memory, reports, view, parsing, tracing, diagnose, prediction, watch, collectors, database, mariadb, hosts and objects
     #[arg(long, default_value = "")]
     only: String,
     /// Only the cells of the grid whose name contains this, such as "Commits, direct". Repeatable
@@ -97,6 +101,7 @@ const PARTS: &[(&str, Report)] = &[
     ("database", database::report),
     ("mariadb", database::report_mariadb),
     ("hosts", hosts::report),
+    ("objects", objects::report),
     #[cfg(target_os = "linux")]
     ("watch", watch::report),
 ];
