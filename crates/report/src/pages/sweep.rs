@@ -90,6 +90,10 @@ fn no_sweet_spot_sentences(table: &Table, best: &TableRow) -> String {
             "There is no sweet spot{test}, because no setting was shown to differ in {metric} from \
              the others."
         ),
+        Some(NoSweetSpot::BestRowFailed) => format!(
+            "The best {metric}{test}{among} was at {best}, but a run failed there, so no sweet \
+             spot is named."
+        ),
         Some(NoSweetSpot::SmallerUndecided) => format!(
             "The best {metric}{test}{among} was at {best}, but a smaller setting may be as good. \
              Repeat the runs more often to find the sweet spot."

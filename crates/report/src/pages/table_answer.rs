@@ -28,6 +28,14 @@ pub fn page(outcome: &Outcome, detail: DetailLevel) -> Page {
         let tone = if is_grouped_by_tags(table) { Tone::Bad } else { Tone::Warning };
         page.answer.add_problem(tone, &problem);
     }
+    let failed_count = rows().filter(|row| row.error.is_some()).count();
+    if failed_count > 0
+        && !is_grouped_by_tags(table)
+        && table.no_sweet_spot != Some(NoSweetSpot::NoneAcceptable)
+    {
+        let problem = format!("{failed_count} of {} settings had a failed run", rows().count());
+        page.answer.add_problem(Tone::Bad, &problem);
+    }
     if is_grouped_by_tags(table) {
         page.add_figures(change_figures(table));
     } else {
@@ -84,6 +92,9 @@ fn answer(table: &Table) -> Answer {
             Tone::Plain,
             &format!("There is no sweet spot{test}: no setting was shown to differ in {metric}"),
         ),
+        Some(NoSweetSpot::BestRowFailed) => {
+            Answer::new(Tone::Plain, &best_is).but(Tone::Bad, "a run failed there")
+        }
         Some(NoSweetSpot::SmallerUndecided) => Answer::new(Tone::Plain, &best_is)
             .but(Tone::Warning, "a smaller setting may be as good"),
         _ => Answer::new(Tone::Plain, &best_is)
@@ -153,6 +164,7 @@ fn next_step(table: &Table) -> &'static str {
         Some(NoSweetSpot::NoDifference) => {
             "To tell the settings apart, sweep again with a higher `--repeat`, or over a wider range."
         }
+        Some(NoSweetSpot::BestRowFailed) => "Find out why the run failed, and sweep again.",
         _ if table.sweet_spot.is_some() => {
             "Use that setting. It is the smallest that was shown to be about as good as the best."
         }

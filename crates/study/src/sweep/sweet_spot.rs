@@ -26,12 +26,25 @@ pub fn add_sweet_spot(table: &mut Table, rows: &[MeasuredRow], varies_settings: 
         |a: &&MeasuredRow, b: &&MeasuredRow| a.sample.score().total_cmp(&b.sample.score());
     let best_acceptable = acceptable_rows.iter().copied().max_by(by_score);
     let Some(best) = best_acceptable.or_else(|| rows.iter().max_by(by_score)) else { return };
-    table.best = Some(best.index);
+    // A run can fail for a reason that is not the setting's, such as a lost host. That must not
+    // make a worse setting the choice.
+    let has_only_failed = |row: &&MeasuredRow| {
+        let row = &table.rows[row.index];
+        row.error.is_some() && row.missed_objectives.is_empty()
+    };
+    let better_failed_row = rows.iter().filter(has_only_failed).max_by(by_score).filter(|row| {
+        varies_settings
+            && by_score(row, &best).is_gt()
+            && !best.sample.is_within_margin_of(&row.sample, table.margin_pct)
+    });
+    table.best = Some(better_failed_row.unwrap_or(best).index);
 
     let sweet_spot = if !varies_settings {
         Err(NoSweetSpot::GroupedByTags)
     } else if best_acceptable.is_none() {
         Err(NoSweetSpot::NoneAcceptable)
+    } else if better_failed_row.is_some() {
+        Err(NoSweetSpot::BestRowFailed)
     } else {
         find_sweet_spot(table, rows, &acceptable_rows, best)
     };

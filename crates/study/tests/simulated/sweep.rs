@@ -3,7 +3,7 @@
 use iogauge_core::Refusal;
 use iogauge_core::judge::{Outcome, Run, Study};
 use iogauge_core::schema::v1::result::Judgement::{Equivalent, Worse};
-use iogauge_core::schema::v1::result::{NoSweetSpot, Sweep, Table};
+use iogauge_core::schema::v1::result::{NoSweetSpot, Status, Sweep, Table};
 use iogauge_core::workload::{Axis, Overrides};
 use iogauge_engine::sim::{DiskModel, SimRunner};
 use iogauge_study::{Metric, Pivot, SweepMatrix, TableBuilder};
@@ -56,8 +56,12 @@ fn the_sweet_spot_meets_the_objectives() {
     assert_eq!((table.sweet_spot, table.no_sweet_spot), (None, Some(NoSweetSpot::NoneAcceptable)));
 }
 
-/// A sweep of depths whose runs scatter by up to `noise` around these rates.
 fn table_of_rates(rates: &[f64], noise: f64) -> Table {
+    table_of_depths(runs_of_rates(rates, noise))
+}
+
+/// A sweep of depths whose runs scatter by up to `noise` around these rates.
+fn runs_of_rates(rates: &[f64], noise: f64) -> Vec<Run> {
     let mut runs = Vec::new();
     for (round, offset) in [0.0, 1.0, -1.0, 0.5, -0.5].into_iter().enumerate() {
         for (index, rate) in rates.iter().enumerate() {
@@ -67,6 +71,10 @@ fn table_of_rates(rates: &[f64], noise: f64) -> Table {
             runs.push(run);
         }
     }
+    runs
+}
+
+fn table_of_depths(runs: Vec<Run>) -> Table {
     let builder = TableBuilder {
         axes: vec!["depth".into()],
         margin_pct: 5.0,
@@ -74,6 +82,24 @@ fn table_of_rates(rates: &[f64], noise: f64) -> Table {
         pivot: None,
     };
     builder.tables(&outcome_of(runs)).unwrap().remove(0)
+}
+
+#[test]
+fn a_failed_run_does_not_make_a_worse_setting_the_sweet_spot() {
+    let with_last_run_failed = |rates: &[f64]| {
+        let mut runs = runs_of_rates(rates, 0.005);
+        let last_run = runs.last_mut().unwrap();
+        last_run.status = Status::Failed;
+        last_run.error = Some("the host was lost".into());
+        let table = table_of_depths(runs);
+        (table.best, table.sweet_spot, table.no_sweet_spot)
+    };
+    assert_eq!(
+        with_last_run_failed(&[200.0, 600.0]),
+        (Some(1), None, Some(NoSweetSpot::BestRowFailed))
+    );
+    assert_eq!(with_last_run_failed(&[200.0, 600.0, 603.0]), (Some(1), Some(1), None));
+    assert_eq!(with_last_run_failed(&[200.0, 600.0, 400.0]), (Some(1), Some(1), None));
 }
 
 #[test]

@@ -110,6 +110,8 @@ pub enum NoSweetSpot {
     NoDifference,
     /// A smaller row was shown neither to be as good as the best nor to be worse.
     SmallerUndecided,
+    /// The best row had a failed run, and no other row was shown to be as good.
+    BestRowFailed,
 }
 
 /// The runs of one combination of values.
