@@ -1,10 +1,12 @@
 //! The commands that decide what `quick` could not.
 
 use iogauge_core::judge::CheckId;
+use iogauge_core::schema::v1::pods::{Pod, VolumeMode};
 use iogauge_core::schema::v1::result::{
     JudgedNeed, JudgedUse, MemorySign, NotShown, SlowEffect, UndecidedCause,
 };
 use iogauge_core::text::shell_word;
+use iogauge_core::units::exact_bytes;
 
 use super::class::Behaviour;
 use super::doubts::Doubt;
@@ -24,7 +26,7 @@ pub fn deciding_command(
 ) -> String {
     use UndecidedCause::*;
     let worst_path = needs.iter().find_map(|need| need.path.as_deref());
-    let path = path_word(worst_path, measurements);
+    let path = target_words(worst_path, measurements);
     let check_id = doubt.check.as_ref().map(|check| check.id.as_str());
     let may_be_cached = may_be_cached(doubt.cause, check_id);
     match doubt.cause {
@@ -60,18 +62,88 @@ pub fn needs_power_cut(judged: &JudgedUse, memory_sign: Option<MemorySign>) -> b
 
 pub fn not_shown(measurements: &Measurements<'_>) -> Vec<NotShown> {
     // The search for bursts gets a quarter of this budget, and cloud credits last 30 minutes or more.
-    let command = format!("iogauge xray {} --budget 2h", path_word(None, measurements));
+    let command = format!("iogauge xray {} --budget 2h", target_words(None, measurements));
     vec![
         NotShown { id: SlowEffect::BurstCredits, command: command.clone() },
         NotShown { id: SlowEffect::WriteCliff, command: format!("{command} --write-limit 500GiB") },
     ]
 }
 
-/// The path as it is typed on the machine that has it. Without a path, it is the first target's.
-fn path_word(path: Option<&str>, measurements: &Measurements<'_>) -> String {
+/// The path as it is typed on the machine that has it, or the flags that give a pod such a volume.
+/// Without a path, it is the first target's.
+fn target_words(path: Option<&str>, measurements: &Measurements<'_>) -> String {
     let first_path = measurements.targets().first().map(|target| target.path.as_str());
     let path = path.or(first_path).unwrap_or("DIRECTORY");
+    let mut pods = measurements.outcome.environment.pods.iter();
+    if let Some(flags) = pods.find_map(|pod| volume_flags(pod, path)) {
+        return flags;
+    }
     let on_its_host =
         measurements.host_names().find_map(|host| path.strip_prefix(host)?.strip_prefix(':'));
     shell_word(on_its_host.unwrap_or(path))
+}
+
+/// It is `None` unless the path is on the volume of this pod. Such a path means nothing outside it.
+fn volume_flags(pod: &Pod, path: &str) -> Option<String> {
+    let path_in_pod = path.strip_prefix(&pod.host)?.strip_prefix(":/")?;
+    let volume = pod.volume.as_ref()?;
+    let mut words: Vec<String> = Vec::new();
+    let mut add_flag =
+        |flag: &str, value: &str| words.push(format!("{flag} {}", shell_word(value)));
+    if volume.existed {
+        add_flag("--claim", &volume.claim);
+    } else {
+        if let Some(class) = &volume.storage_class {
+            add_flag("--storage-class", class);
+        }
+        if let Some(size_bytes) = volume.size_bytes {
+            add_flag("--volume-size", &exact_bytes(size_bytes));
+        }
+        if volume.mode == VolumeMode::Block {
+            add_flag("--volume-mode", "block");
+        }
+    }
+    add_flag("--namespace", &pod.namespace);
+    if let Some(context) = &pod.context {
+        add_flag("--context", context);
+    }
+    if volume.existed
+        && volume.mode == VolumeMode::File
+        && let Some((_mount_point, directory)) = path_in_pod.split_once('/')
+    {
+        words.insert(0, shell_word(directory));
+    }
+    Some(words.join(" "))
+}
+
+#[cfg(test)]
+mod tests {
+    use iogauge_core::schema::v1::pods::PodVolume;
+
+    use super::*;
+
+    #[test]
+    fn the_volume_of_a_pod_is_named_by_its_class_or_its_claim() {
+        let pod = |existed| Pod {
+            host: "pod-1".into(),
+            namespace: "lab".into(),
+            volume: Some(PodVolume {
+                claim: "data".into(),
+                storage_class: Some("fast".into()),
+                size_bytes: Some(2 << 30),
+                existed,
+                ..PodVolume::default()
+            }),
+            ..Pod::default()
+        };
+        assert_eq!(
+            volume_flags(&pod(false), "pod-1:/volume").unwrap(),
+            "--storage-class fast --volume-size 2GiB --namespace lab"
+        );
+        assert_eq!(
+            volume_flags(&pod(true), "pod-1:/volume/a/b").unwrap(),
+            "a/b --claim data --namespace lab"
+        );
+        assert_eq!(volume_flags(&pod(false), "pod-10:/volume"), None);
+    }
 }

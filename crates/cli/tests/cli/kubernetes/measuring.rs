@@ -84,6 +84,8 @@ pub fn quick_tests_a_class(trial: &Trial<'_>) {
     let line = "quick --storage-class standard --size 4MiB --warmup 0 --duration 100ms --json";
     let result = trial.run(line).exits(0).result();
     assert_eq!((text_at(&result, "/kind"), pods_of(&result).len()), ("quick", 1));
+    let next_command = text_at(&result, "/quick/not_shown/0/command");
+    assert_contains(next_command, &["iogauge xray --storage-class standard --volume-size 1GiB"]);
     for run in result["runs"].as_array().unwrap() {
         assert!(number_at(run, "/total/ops") > 0.0, "{}", run["name"]);
     }

@@ -13,6 +13,13 @@ const MAX_STEPS: usize = 2;
 
 pub fn write_next_steps(page: &mut Page, outcome: &Outcome, quick: &QuickAnswer) {
     let is_on_hosts = outcome.runs.iter().any(|run| !run.hosts.is_empty());
+    let other_flags = if !outcome.environment.pods.is_empty() {
+        " with your other flags for pods"
+    } else if is_on_hosts {
+        " with the same hosts"
+    } else {
+        ""
+    };
     let mut groups: Vec<(&JudgedUse, Vec<UseId>)> = Vec::new();
     for judged in quick.uses.iter().filter(|judged| judged.cause.is_some()) {
         let is_alike = |other: &JudgedUse| {
@@ -28,9 +35,8 @@ pub fn write_next_steps(page: &mut Page, outcome: &Outcome, quick: &QuickAnswer)
     for (index, (judged, ids)) in groups.iter().enumerate() {
         let (Some(cause), Some(command)) = (judged.cause, &judged.command) else { continue };
         let text = format!(
-            "To decide {}, run `{command}`{}{}. {}",
+            "To decide {}, run `{command}`{other_flags}{}. {}",
             uses::names(ids),
-            if is_on_hosts { " with the same hosts" } else { "" },
             if needs_power_cut(judged, quick.memory_sign) { POWER_CUT_ADVICE } else { "" },
             reason(cause, judged, quick)
         );
