@@ -50,7 +50,7 @@ pub struct KubernetesArgs {
     #[arg(long, value_name = "FILE")]
     agent_file: Option<PathBuf>,
     /// Uses only nodes with this label
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_name_and_value)]
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = parse_name_and_value)]
     node_selector: Vec<(String, String)>,
     /// Also uses nodes with this taint
     #[arg(long, value_name = "KEY[=VALUE][:EFFECT]", value_parser = for_clap(Toleration::parse))]

@@ -53,6 +53,8 @@ impl Kubernetes {
     pub const STOCK_IMAGE: &str = "docker.io/library/busybox:1.37";
     /// A program that needs shared libraries cannot run in this image.
     pub const IMAGE_WITHOUT_LIBRARIES: &str = "localhost/static-busybox:1";
+    /// Pods can reach this address, and nothing beyond it.
+    pub const NODE_ADDRESS: &str = "10.99.0.1";
     /// Each class, with the IOPS of its reads and of its writes.
     pub const CAPPED_CLASSES: [(&str, u32); 2] = [("slow", 200), ("fast", 600)];
 
@@ -106,7 +108,7 @@ impl Kubernetes {
         Ok(format!("/proc/{}/root{path}", self.node_process_id()?).into())
     }
 
-    fn node_process_id(&self) -> Result<u32> {
+    pub(crate) fn node_process_id(&self) -> Result<u32> {
         Ok(fs::read_to_string(self.dir.path().join("node.pid"))?.trim().parse()?)
     }
 

@@ -78,7 +78,7 @@ END
   "name": "pods",
   "plugins": [{
     "type": "bridge", "bridge": "pods0", "isGateway": true,
-    "ipam": {"type": "host-local", "subnet": "10.88.0.0/22"}
+    "ipam": {"type": "host-local", "subnet": "10.88.0.0/22", "routes": [{"dst": "$node_address/32"}]}
   }]
 }
 END

@@ -13,6 +13,7 @@ use super::{
     ACCESS_KEY, BUCKET, ClientEnvironment, FOREIGN_CONTENT, FOREIGN_KEYS, FOREIGN_UPLOAD_KEY,
     Leftover, ObjectStore, REGION, SECRET_KEY, assert_foreign_data_is_intact, isolated_environment,
 };
+use crate::kubernetes::Kubernetes;
 use crate::temporary;
 use crate::tool::run_tool;
 
@@ -49,6 +50,7 @@ pub struct ServerOptions {
 #[derive(Debug)]
 pub struct ObjectServer {
     options: ServerOptions,
+    host: &'static str,
     process: Child,
     has_foreign_data: bool,
     dir: tempfile::TempDir,
@@ -56,6 +58,19 @@ pub struct ObjectServer {
 
 impl ObjectServer {
     pub fn start(product: ServerProduct, options: ServerOptions) -> Result<ObjectServer> {
+        Self::start_in(None, product, options)
+    }
+
+    /// Starts MinIO on the node of a cluster, where its pods can reach it.
+    pub fn start_on_node(cluster: &Kubernetes) -> Result<ObjectServer> {
+        Self::start_in(Some(cluster), ServerProduct::Minio, ServerOptions::default())
+    }
+
+    fn start_in(
+        cluster: Option<&Kubernetes>,
+        product: ServerProduct,
+        options: ServerOptions,
+    ) -> Result<ObjectServer> {
         let dir = temporary().tempdir_in("/dev/shm")?;
         for name in ["data", "certs"] {
             fs::create_dir(dir.path().join(name))?;
@@ -70,15 +85,26 @@ impl ObjectServer {
         let log = fs::File::create(dir.path().join("log"))?;
         let mut command = Command::new("setpriv");
         // The server ends with the test, even if that is killed.
-        command.args(["--pdeathsig", "KILL", "unshare", "--net", "--mount"]);
+        command.args(["--pdeathsig", "KILL"]);
+        let (host, address) = match cluster {
+            Some(cluster) => {
+                let network = format!("--net=/proc/{}/ns/net", cluster.node_process_id()?);
+                command.args(["nsenter", &network, "unshare", "--mount"]);
+                (Kubernetes::NODE_ADDRESS, Kubernetes::NODE_ADDRESS)
+            }
+            None => {
+                command.args(["unshare", "--net", "--mount"]);
+                (HOST, "127.0.0.1")
+            }
+        };
         command.args(["sh", "-c", START_IN_NAMESPACES]).current_dir(dir.path());
         match product {
-            ServerProduct::Minio => add_minio(&mut command)?,
+            ServerProduct::Minio => add_minio(&mut command, address)?,
             ServerProduct::SeaweedFs => add_seaweedfs(&mut command, dir.path())?,
         }
         let process = command.stdout(log.try_clone()?).stderr(log).spawn()?;
 
-        let mut server = ObjectServer { options, process, has_foreign_data: false, dir };
+        let mut server = ObjectServer { options, host, process, has_foreign_data: false, dir };
         // Until then, a request would go to this machine's own network.
         server.wait_until(|server| Ok(fs::metadata(server.dir.path().join("isolated"))?))?;
         server.wait_until(|server| server.create_bucket(BUCKET))?;
@@ -233,7 +259,7 @@ impl ObjectServer {
 impl ObjectStore for ObjectServer {
     fn endpoint(&self) -> String {
         let scheme = if self.options.has_tls { "https" } else { "http" };
-        format!("{scheme}://{HOST}:{PORT}")
+        format!("{scheme}://{}:{PORT}", self.host)
     }
 
     fn client_environment(&self) -> ClientEnvironment {
@@ -271,9 +297,9 @@ fn find_program(name: &str) -> Result<PathBuf> {
     path.canonicalize().with_context(|| format!("no {}: see .ci/run", path.display()))
 }
 
-fn add_minio(command: &mut Command) -> Result<()> {
+fn add_minio(command: &mut Command, address: &str) -> Result<()> {
     command.arg(find_program("minio")?);
-    command.args(["server", "--address", &format!("127.0.0.1:{PORT}")]);
+    command.args(["server", "--address", &format!("{address}:{PORT}")]);
     command.args(["--certs-dir", "certs", "--quiet", "data"]);
     command.envs([
         ("MINIO_ROOT_USER", ACCESS_KEY),

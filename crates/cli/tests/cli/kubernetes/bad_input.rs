@@ -21,6 +21,21 @@ pub fn a_claim_that_stays_pending_is_explained(trial: &Trial<'_>) {
     trial.assert_nothing_is_left();
 }
 
+pub fn a_retained_volume_that_is_still_being_made_is_mentioned(trial: &Trial<'_>) {
+    let class = serde_json::json!({
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": { "name": "unfinished" },
+        "provisioner": "rig.test/absent",
+        "reclaimPolicy": "Retain",
+    });
+    trial.namespace.apply(&class.to_string()).unwrap();
+    trial.grant_cluster_role();
+    let line = format!("{RUN} --storage-class unfinished --start-timeout 1s");
+    trial.run(&line).refuses(&["a volume may still be made for iogauge-", "may cost money"]);
+    trial.assert_nothing_is_left();
+}
+
 pub fn an_image_that_cannot_be_pulled_is_explained(trial: &Trial<'_>) {
     // Nothing listens for this registry in the cluster's own network.
     let line = format!("{RUN} --image localhost/missing/iogauge:1");

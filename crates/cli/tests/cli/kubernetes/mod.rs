@@ -5,6 +5,7 @@
 //! `IOGAUGE_SCENARIOS` chooses scenarios by a comma-separated list of words in their names.
 
 mod bad_input;
+mod buckets;
 mod endings;
 mod measuring;
 mod saved_results;
@@ -53,19 +54,21 @@ const WAITING: &[Scenario] = scenarios![
     endings::a_deleted_pod_fails_the_run,
     endings::an_interrupt_saves_the_result_and_removes_everything,
     endings::clean_removes_a_dead_run_and_spares_what_is_unlabelled,
+    buckets::pods_test_a_bucket_and_no_key_is_stored,
     volumes::pods_share_one_volume,
     volumes::a_block_volume_is_written,
     volumes::a_retained_volume_is_named,
     volumes::a_dry_run_makes_nothing_and_prints_manifests_that_the_cluster_accepts,
     measuring::quick_tests_a_class,
     bad_input::a_program_that_cannot_run_in_the_image_is_explained,
+    bad_input::a_retained_volume_that_is_still_being_made_is_mentioned,
     bad_input::a_missing_class_is_explained,
     bad_input::a_refused_permission_is_explained,
 ];
 const WAITING_AT_ONCE: usize = 7;
 
 #[test]
-#[ignore = "needs root, loop devices and IOGAUGE_KUBERNETES"]
+#[ignore = "needs root, loop devices, MinIO and IOGAUGE_KUBERNETES"]
 fn every_scenario_holds_on_a_real_cluster() {
     let _alone = wait_until_alone();
     let cluster = Kubernetes::start(env!("CARGO_BIN_EXE_iogauge").as_ref()).unwrap();

@@ -57,7 +57,10 @@ impl KubectlError {
                 let limit = show_seconds(limit.as_secs_f64());
                 (format!("kubectl did not finish within {limit}"), CONNECTION_FIX)
             }
-            KubectlError::Interrupted => ("interrupted".to_owned(), "start the command again"),
+            KubectlError::Interrupted => {
+                let cause = format!("interrupted before iogauge could {action}");
+                return Refusal::new(cause, "start the command again");
+            }
             KubectlError::Failed { message, .. } => {
                 let fix = if message.contains(" quota: ") {
                     QUOTA_FIX

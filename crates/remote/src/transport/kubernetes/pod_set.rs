@@ -14,6 +14,7 @@ use super::facts::{BoundVolumes, PodFacts, get_named};
 use super::kubectl::{Kubectl, KubectlError};
 use super::labels::{CoordinatorLock, KEPT_LABEL, POD_COUNT_ANNOTATION};
 use super::manifests::PodPlan;
+use super::object::Object;
 use super::startup::{Snapshot, Startup};
 use super::volumes::ClusterView;
 
@@ -203,6 +204,9 @@ impl PodSet {
         for note in self.notes_on_retained_volumes(&bound) {
             self.notify.note(&note);
         }
+        if let Some(note) = self.note_on_unfinished_volumes(&bound) {
+            self.notify.note(&note);
+        }
         // Each pod and each claim belongs to a Job, and goes with it.
         kubectl.delete(&["jobs", &selector])?;
         let deadline = Instant::now() + REMOVAL_TIMEOUT;
@@ -214,6 +218,25 @@ impl PodSet {
             std::thread::sleep(REMOVAL_POLL_INTERVAL);
         }
         Ok(())
+    }
+
+    /// A driver that has begun to make a volume finishes it, even if the claim is deleted meanwhile.
+    /// The volume has no name yet, so only its claim can be named.
+    fn note_on_unfinished_volumes(&self, bound: &BoundVolumes) -> Option<String> {
+        let may_be_retained = |claim: &&Object| match bound.reclaim_policy(claim, &self.view) {
+            Some(policy) => policy == "Retain",
+            None => claim.annotation("volume.kubernetes.io/storage-provisioner").is_some(),
+        };
+        let pending = bound.claims.iter().filter(|claim| claim.text("/spec/volumeName").is_empty());
+        let names = Vec::from_iter(pending.filter(may_be_retained).map(|it| it.name().to_owned()));
+        (!names.is_empty()).then(|| {
+            format!(
+                "a volume may still be made for {}. If its reclaim policy is Retain, it stays and \
+                 may cost money. In a few minutes, look for it with `kubectl get pv` or `{}`",
+                listed(&names),
+                self.clean_command("")
+            )
+        })
     }
 
     /// The claim of a pod that was lost has gone already, so the earlier facts count too.
