@@ -5,6 +5,7 @@ use std::iter::Peekable;
 
 use super::environment::{EmptyEnvironment, WorkloadFile};
 use super::notes::{ImportNotes, describe_lines};
+use super::script_blocks::{self, BlockKind, Blocks};
 use super::script_variables;
 use super::shell_words::{self, Ending};
 use crate::pattern::{first_chars, first_group, pattern};
@@ -68,9 +69,25 @@ pub fn has_calls(text: &str, program: &Program) -> bool {
 
 /// The calls in a paste, with its own variables filled in. The notes say what became of the rest.
 pub fn read_calls(file: WorkloadFile<'_>, program: &Program, notes: &mut ImportNotes) -> Vec<Call> {
-    let lines = script_variables::fill_in(file.lines(), file.environment, notes);
+    let lines = script_blocks::without_dead_lines(file.lines(), notes);
+    let mut blocks = Blocks::find(&lines);
+    let lines = script_variables::fill_in(lines, file.environment, notes);
     let paste = Paste::parse(lines, program);
     paste.report(program, notes);
+    for number in paste.calls.iter().map(|call| call.line.number) {
+        blocks.move_to(number);
+        if blocks.is_within(BlockKind::Function) {
+            notes.add_note(format!(
+                "The command on line {number} is in a function. iogauge runs it once, however \
+                 often the script calls that."
+            ));
+        } else if blocks.is_within(BlockKind::Branch) {
+            notes.add_note(format!(
+                "The command on line {number} is in a branch. iogauge runs it whether or not the \
+                 script would."
+            ));
+        }
+    }
     paste.calls
 }
 

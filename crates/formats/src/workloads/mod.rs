@@ -8,6 +8,7 @@ pub(crate) mod fio;
 pub(crate) mod iometer;
 pub(crate) mod mix;
 pub(crate) mod notes;
+mod script_blocks;
 mod script_variables;
 mod shell_words;
 mod vdbench;

@@ -183,8 +183,71 @@ fn a_variable_that_depends_on_how_the_script_runs_is_never_guessed() {
         "BS=4k\n[ -n \"$1\" ] && BS=$1",
         "BS=4k\nread BS",
         "BS=4k\nfor BS in 8k 16k; do",
+        "if false; then\nBS=4k\nfi",
+        "BS=4096\n((BS*=2))",
+        "BS=4k\nunset BS",
+        "BS=4k\nprintf -v BS 8k",
+        "BS=4k\nread -r QD BS",
+        "set -- 8k\nBS=${1:-4k}",
+        "bs=4k",
     ] {
         assert_refused(&format!("{setup}\nfio --name=a --bs=$BS"), &["the variable BS"]);
+    }
+}
+
+#[test]
+fn neither_a_default_nor_an_old_value_replaces_what_the_script_sets() {
+    for pasted in [
+        "BS=$(echo 8k)\nfio --name=a --bs=${BS:-4k}",
+        "for BS in 8k 16k; do fio --name=a --bs=${BS:-4k}; done",
+        "f() {\nlocal BS=${1:-4k}\nfio --name=a --bs=$BS\n}\nf 8k",
+        "BS=4k\nf() {\nfio --name=a --bs=$BS\n}\nBS=8k\nf",
+        "BS=4k\nfor i in 1 2; do\nfio --name=a --bs=$BS\nBS=8k\ndone",
+    ] {
+        assert_refused(pasted, &["the variable BS is"]);
+    }
+    for change in ["$q++", "$script:q = 8", "Set-Variable q 8", "$q, $t = 8, 2", "function T($q) {"]
+    {
+        assert_refused(&format!("$q = 4\n{change}\ndiskspd \"-o$q\" t.dat"), &["`-o$q`"]);
+    }
+    assert_refused("set Q=4\nset /a Q*=2\ndiskspd -o%Q% t.dat", &["`-o%Q%`"]);
+    let sourced = import("BS=4k\n. ./settings\nfio --name=a --bs=$BS");
+    assert_contains_all(&sourced.unmapped.concat(), &["`. ./settings` (line 2)"]);
+}
+
+#[test]
+fn comments_and_blocks_leave_a_certain_value_alone() {
+    let expected = describe_loads("fio --name=a --bs=64k");
+    for pasted in [
+        "BS=64k\n# BS=8k\nfio --name=a --bs=$BS",
+        "# Usage: BS=8k run.sh\nBS=${BS:-64k}\nfio --name=a --bs=$BS",
+        "bs=64k\nfio --name=a --rw read --bs $bs",
+        "BS=\nfio --name=a --bs=${BS:-64k}",
+        "BS=64k\nf() {\nfio --name=a --bs=$BS\n}\nf",
+        "if true; then\nBS=64k\nfio --name=a --bs=$BS\nfi",
+        "BS=64k\nfor i in 1 2; do\nfio --name=a --bs=$BS\ndone\nBS=8k",
+    ] {
+        assert_eq!(describe_loads(pasted), expected, "{pasted}");
+    }
+}
+
+#[test]
+fn commands_that_never_run_are_left_out_and_those_that_may_not_are_named() {
+    for (pasted, test_count, note) in [
+        (
+            ": <<'OLD'\nfio --name=old --rw=write\nOLD\nfio --name=a",
+            1,
+            "lines 1 to 3 is in a comment",
+        ),
+        ("<#\ndiskspd -w100 t.dat\n#>\ndiskspd -r t.dat", 1, "lines 1 to 3 is in a comment"),
+        ("#!/bin/sh\nfio --name=a\nexit 0\nfio --name=old --rw=write", 1, "after `exit`"),
+        ("#!/bin/sh\nif x; then\nexit 1\nfi\nx ||\nexit 1\nfio --name=a", 1, ""),
+        ("if x; then\nfio --name=a\nelse\nfio --name=b\nfi", 2, "line 4 is in a branch"),
+        ("f() {\nfio --name=a\n}\nf\nf", 1, "line 2 is in a function"),
+    ] {
+        let imported = import(pasted);
+        assert_eq!(imported.tests.len(), test_count, "{pasted}");
+        assert_contains_all(&imported.notes, &[note]);
     }
 }
 
