@@ -209,3 +209,11 @@ fn the_toml_export_keeps_one_user_and_the_kind_of_application() {
     let database = exported_again("command = \"true\"\n[[test]]\napp = \"orders\"");
     assert!(database[0].load.database().is_some());
 }
+
+#[test]
+fn an_export_says_how_fio_would_read_back_differently() {
+    for (key, note) in [("workers = 2", "`verify` and"), ("rate = 100", "a different load")] {
+        let tests = parse_tests(&format!("read = 0\nverify = true\nverify-every = 8\n{key}"));
+        assert_contains_all(&write(WorkloadFormat::Fio, &tests).notes.concat(), &[note]);
+    }
+}

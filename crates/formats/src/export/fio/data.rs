@@ -130,6 +130,12 @@ impl JobWriter<'_> {
                 self.add_option("verify", "crc32c");
                 self.add_option("verify_backlog", write_count);
                 self.add_option("verify_state_save", 0);
+                if !stream.is_flat_out() {
+                    self.translator.add_note(
+                        "iogauge paces the reads of `verify-every` together with the writes, but \
+                         fio does not, so it runs a different load.",
+                    );
+                }
                 if stream.lifetime.ops.is_some() || stream.lifetime.amount_bytes.is_some() {
                     self.translator.add_note(
                         "fio counts the reads of `verify_backlog` in `number_ios`, and in an \
@@ -137,7 +143,9 @@ impl JobWriter<'_> {
                     );
                 }
             }
-            Some(_) => self.translator.leave_out_if(true, "`verify-every` with several workers"),
+            Some(_) => self
+                .translator
+                .leave_out_if(true, "`verify` and `verify-every` with several workers"),
             None => {
                 self.translator.leave_out_if(stream.content.verify, "`verify` during a timed run");
             }
