@@ -18,6 +18,9 @@ pub enum FitFinding {
     DemandUnknown,
     /// The load failed while a CPU quota throttled iogauge.
     CpuThrottled,
+    /// Higher loads passed, but a run at or below the stated load did not, as when the storage
+    /// stalls now and then.
+    FailedOnce,
 }
 
 impl FitFinding {
@@ -29,6 +32,7 @@ impl FitFinding {
             | FitFinding::NotConfirmed
             | FitFinding::CheckFailed
             | FitFinding::CpuThrottled
+            | FitFinding::FailedOnce
             | FitFinding::DemandUnknown => Fit::Undecided,
         }
     }
@@ -49,10 +53,23 @@ pub fn judge_fit(capacity: &Capacity, run: &Run) -> Option<FitFinding> {
         FitFinding::DemandUnknown
     } else if !capacity.confirmed || has_left_out_peaks(run) {
         FitFinding::NotConfirmed
+    } else if has_failed_within_stated_load(capacity) {
+        FitFinding::FailedOnce
     } else {
         FitFinding::Carries
     };
     Some(finding)
+}
+
+fn has_failed_within_stated_load(capacity: &Capacity) -> bool {
+    /// The rates of the streams are scaled one by one, so their sum may differ in its last digits.
+    const ROUNDING_RATIO: f64 = 1.0 + 1e-9;
+    let Some(stated) = capacity.stated_load else { return false };
+    let mut failed_points = capacity.curve.iter().filter(|point| point.missed.is_some());
+    failed_points.any(|point| match stated.iops {
+        Some(stated_iops) => point.offered_iops <= stated_iops * ROUNDING_RATIO,
+        None => point.users.is_some_and(|users| Some(u64::from(users)) <= stated.users),
+    })
 }
 
 fn has_left_out_peaks(run: &Run) -> bool {

@@ -57,6 +57,9 @@ fn verdict_answer(capacity: &Capacity, run: &Run) -> Option<Answer> {
         }
         FitFinding::TooClose => undecided(format!("{load} is too close to what {subject} carries")),
         FitFinding::CpuThrottled => undecided("a CPU quota may have been the limit".to_owned()),
+        FitFinding::FailedOnce => undecided(format!(
+            "{subject} carried {share} times {load}, yet a run at or below your load failed"
+        )),
         FitFinding::NotConfirmed => {
             undecided(format!("only short runs showed that {subject} carries {load}"))
         }
@@ -147,6 +150,10 @@ pub fn next_step(capacity: &Capacity, run: &Run) -> &'static str {
             "Search again when the warnings below are dealt with."
         }
         Some(FitFinding::CpuThrottled) => "Raise the CPU quota, and search again.",
+        Some(FitFinding::FailedOnce) => {
+            "To see how often that happens, run your load for longer with `iogauge run`, or use \
+             `iogauge watch`."
+        }
         Some(FitFinding::DoesNotCarry) => {
             "Try faster storage, or spread the load. `iogauge xray` shows whether a cap holds this \
              storage back."

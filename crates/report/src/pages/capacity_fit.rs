@@ -31,6 +31,7 @@ pub fn verdict_sentences(capacity: &Capacity, run: &Run) -> Option<String> {
         }
         FitFinding::NotConfirmed => "Only short runs showed that; allow more time with --budget.",
         FitFinding::CpuThrottled => "A CPU quota throttled iogauge, and may have been the limit.",
+        FitFinding::FailedOnce => "But a run at or below your load failed.",
         FitFinding::CheckFailed => "That counts only when no check fails.",
         // The caveat of the capture follows, and gives the reason.
         FitFinding::DemandUnknown => return Some(format!("Undecided: it carried {carried}.")),

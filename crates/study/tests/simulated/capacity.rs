@@ -121,12 +121,12 @@ fn the_verdict_is_about_the_stated_load() {
 }
 
 #[test]
-fn one_stall_in_the_first_run_does_not_decide_the_answer() {
+fn one_stall_at_the_stated_load_withholds_the_yes_but_does_not_end_the_search() {
     let incidents = vec![Incident::Stall { start_s: 3.0, duration_s: 0.15 }];
     let model = DiskModel { incidents, ..disk(1, 2.0) };
     let FinishedSearch { capacity, runs } = search(model, "rate = 250; slo = 'max<50ms'", 300.0);
     assert!(runs[0].has_missed_objective());
-    assert_eq!(capacity.verdict, Some(Fit::Yes), "{capacity:?}");
+    assert_eq!(capacity.verdict, Some(Fit::Undecided), "{capacity:?}");
     assert!(capacity.load_factor.unwrap() > 1.8, "{capacity:?}");
 }
 
