@@ -69,11 +69,17 @@ impl Rate {
     }
 }
 
-/// A rate that fell short of the requested one keeps its digits, or it could be rounded up to that.
+/// A paced rate keeps its digits. It is a count of what was due, however unevenly that completed,
+/// and one that fell short could be rounded up to the requested rate.
 pub fn iops_of(run: &Run) -> Option<Estimate> {
     let estimate = Estimate::iops_of(run)?;
-    let fell_short = run.check(CheckId::RateHeld).is_some_and(|it| it.status >= Verdict::Warn);
-    Some(Estimate { uncertainty: estimate.uncertainty.filter(|_| !fell_short), ..estimate })
+    let rate_held = run.check(CheckId::RateHeld);
+    let fell_short = rate_held.is_some_and(|check| check.status >= Verdict::Warn);
+    let is_paced = rate_held.is_some() && run.test.streams().iter().all(|stream| stream.is_paced());
+    Some(Estimate {
+        uncertainty: estimate.uncertainty.filter(|_| !is_paced && !fell_short),
+        ..estimate
+    })
 }
 
 fn throughput_of(run: &Run) -> Option<Estimate> {
