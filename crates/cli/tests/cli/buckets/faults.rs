@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use iogauge_rigs::object_store::Operation::{
-    CompleteMultipartUpload, DeleteObjects, GetObject, HeadObject, PutObject,
+    CompleteMultipartUpload, DeleteObject, DeleteObjects, GetObject, HeadObject, PutObject,
 };
 use iogauge_rigs::object_store::{Fault, MockSettings};
 
@@ -155,4 +155,15 @@ fn a_listing_follows_its_pages_to_the_end() {
     assert_eq!(count_at(&run, "/requests/attempts"), 5 * 4);
     assert!(lab.store.counts().later_pages >= 5 * 3);
     assert_store_did_well(&run);
+}
+
+#[test]
+fn a_listing_shows_a_delete_that_the_store_only_acknowledged() {
+    let lab = mock();
+    let flags = format!(
+        "--tree create:35,delete:35,list:30 {FEW_OBJECTS} --workers 2 --operations 200 --verify"
+    );
+    assert_check(&lab.run_load(&flags, 0), "integrity", "pass", &[]);
+    lab.store.fail_every(1, DeleteObject, Fault::Ignored);
+    assert_check(&lab.run_load(&flags, 1), "integrity", "fail", &["after its delete"]);
 }

@@ -12,7 +12,7 @@ use iogauge_s3::{Client, Content, Error, ListingKind, ObjectRange, ObjectSink, O
 use super::dataset::ObjectTree;
 use super::manifest::{folder_entries, folder_prefix, object_key};
 use crate::clock::now_ns;
-use crate::dataset::{ObjectChecker, ObjectFlaw, ObjectVersion};
+use crate::dataset::{ObjectChecker, ObjectFlaw, ObjectVersion, TreeEntry};
 use crate::op::Op;
 
 /// An object that is not found is asked for this often, which takes about a second.
@@ -153,16 +153,43 @@ impl ObjectWorker {
         };
         let mut attempt_count = 0;
         loop {
+            let empty_entries = self.empty_entries_beside(entry_index);
             let listed = operation.list_all(ListingKind::Objects, &prefix).await;
             let listed = listed.map_err(OpFailure::Request)?;
             let indexes: HashSet<u64> = (listed.iter())
                 .filter_map(|it| it.key.strip_prefix(&prefix)?.strip_prefix('f')?.parse().ok())
                 .collect();
+            self.check_deletes(&empty_entries, &indexes);
             let Some(absent) = expected_entries.clone().find(|it| !indexes.contains(it)) else {
                 return Ok(());
             };
             let detail = "a listing left it out after its write had been acknowledged";
             self.wait_after_miss(operation, absent, detail, &mut attempt_count).await?;
+        }
+    }
+
+    /// With `verify`: the entries of this one's folder that hold no object, and their write numbers.
+    fn empty_entries_beside(&self, entry_index: u64) -> Vec<(u64, u32)> {
+        let ObjectTree { entries, contents, .. } = &*self.tree;
+        if !contents.is_verified {
+            return Vec::new();
+        }
+        // The number is read first, so that a create which starts meanwhile is seen to change it.
+        let numbered = folder_entries(entry_index, entries.shape.entry_count())
+            .map(|index| (index, contents.write_number(index)));
+        numbered.filter(|(index, _)| entries.entry(*index) == TreeEntry::Empty).collect()
+    }
+
+    /// An entry that was empty before a listing, and has not been written since, must not be in it.
+    fn check_deletes(&self, empty_entries: &[(u64, u32)], listed_indexes: &HashSet<u64>) {
+        let survivor = empty_entries.iter().find(|(index, write_number)| {
+            listed_indexes.contains(index)
+                && self.tree.contents.write_number(*index) == *write_number
+        });
+        if let Some(&(entry_index, _)) = survivor {
+            let detail = "a listing still had it after its delete had been acknowledged".to_owned();
+            let flaw = ObjectFlaw { kind: DamageKind::Stale, offset_bytes: 0, detail };
+            self.record_flaw(entry_index, flaw);
         }
     }
 

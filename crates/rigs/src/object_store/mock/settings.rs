@@ -111,6 +111,8 @@ pub enum Fault {
     InternalError,
     /// The status is 200, but the body is an error and nothing was done.
     ErrorInSuccess,
+    /// The reply is a success, but nothing was done.
+    Ignored,
     /// The reply comes this much later.
     Stall(Duration),
     /// The connection ends in the middle of the reply's body.

@@ -126,6 +126,7 @@ impl State {
             }
             Some(Fault::InternalError) => return Response::error(500, "InternalError", TRY_AGAIN),
             Some(Fault::ErrorInSuccess) => return Response::error(200, "InternalError", TRY_AGAIN),
+            Some(Fault::Ignored) => return Response::empty(204),
             Some(Fault::Missing) => return no_such_key(),
             _ => {}
         }
