@@ -10,7 +10,7 @@ use iogauge_engine::{ShrinkToFit, uses_named_targets};
 use iogauge_study::quick::{DiskTest, disk_tests, is_judged_by_percentile};
 pub(super) use shared_time::SharedTime;
 
-use super::run::{count_runs, run_tests, run_tests_sharing_time};
+use super::run::{count_runs, run_tests_sharing_time};
 use crate::conclusion::RunOutcome;
 use crate::measurement::SelectedTests;
 use crate::request::{Budget, RunRequest};
@@ -39,11 +39,30 @@ pub fn run(
         Some(budget) => budget,
         None => Budget::parse(DEFAULT_BUDGET)?,
     };
+    let has_chosen_times = overrides.has("warmup") || overrides.has("duration");
+    let shared_time = (!has_chosen_times).then_some(SharedTime {
+        testing_s: budget.time_s * TESTING_SHARE,
+        preparation_s: budget.time_s * PREPARATION_SHARE,
+        can_end_early: request.hosts.is_none(),
+    });
 
     if let Some(mut tests) = super::quick_bucket::tests(request)? {
         fit_times_to_budget(&mut tests, &budget, overrides)?;
+        // A dry run counts the requests of a load with a rate or an end, so its time must not change.
+        let is_countable = |test: &Test| {
+            test.has_lifetimes() || test.streams().iter().any(|stream| stream.is_paced())
+        };
+        let shared_time = shared_time.filter(|_| !tests.iter().any(is_countable));
         let selected = SelectedTests { tests, notes: Vec::new() };
-        return run_tests(session, request, selected, request.storage_options(), Study::Quick);
+        let storage = request.storage_options();
+        return run_tests_sharing_time(
+            session,
+            request,
+            selected,
+            storage,
+            Study::Quick,
+            shared_time,
+        );
     }
     let mut tests = disk_tests(overrides)?;
     let mut notes = Vec::new();
@@ -61,12 +80,6 @@ pub fn run(
         let max_prepare_s = budget.time_s * PREPARATION_SHARE;
         storage.shrink_to_fit = Some(ShrinkToFit { max_prepare_s });
     }
-    let has_chosen_times = overrides.has("warmup") || overrides.has("duration");
-    let shared_time = (!has_chosen_times).then_some(SharedTime {
-        testing_s: budget.time_s * TESTING_SHARE,
-        preparation_s: budget.time_s * PREPARATION_SHARE,
-        can_end_early: request.hosts.is_none(),
-    });
     let selected = SelectedTests { tests, notes };
     run_tests_sharing_time(session, request, selected, storage, Study::Quick, shared_time)
 }

@@ -26,7 +26,7 @@ pub fn run(session: &Session, request: &RunRequest) -> Result<RunOutcome, Error>
 }
 
 /// Plans the tests, and runs them unless the request is a dry run.
-pub(super) fn run_tests(
+fn run_tests(
     session: &Session,
     request: &RunRequest,
     selected: SelectedTests,
