@@ -112,9 +112,17 @@ pub fn run_title(run: &Run) -> String {
     title_with_labels(&test_name(run), &run.varied_labels())
 }
 
+/// Such as `mean latency`, or `mean latency of stats` for `stat.mean`.
+pub fn metric_phrase(metric_name: &str) -> String {
+    let of_one_kind = metric_name.split_once('.').and_then(|(kind_name, metric_name)| {
+        Some(format!("{} of {}", metric_in_words(metric_name), plural_of_kind(kind_name)?))
+    });
+    of_one_kind.unwrap_or_else(|| metric_in_words(metric_name).to_owned())
+}
+
 /// A metric's name at the start of a row or a label. A percentile keeps its small `p`.
 pub fn metric_label(metric_name: &str) -> String {
-    let words = metric_in_words(metric_name);
+    let words = &metric_phrase(metric_name);
     if words == metric_name && metric_name.contains(['.', '_']) || words.starts_with("p9") {
         words.to_owned()
     } else {

@@ -14,7 +14,8 @@ pub fn run_summary(run: &Run) -> String {
         return format!("that no {noun} succeeded");
     }
     let other_operations = other_operations_text(run);
-    let latency = &run.ops.main_stats().latency_ns;
+    let main_stats = run.ops.main_stats_of_whole_load();
+    let latency = &main_stats.latency_ns;
     let is_measured = run.ops.total.ops > 0 || latency.mean.is_some();
     let rate = match application_rate_text(run).or_else(|| io_rate_text(run)) {
         Some(rate) if is_measured => rate,
@@ -36,6 +37,12 @@ pub fn run_summary(run: &Run) -> String {
 }
 
 fn io_rate_text(run: &Run) -> Option<String> {
+    if run.ops.is_total_partial() {
+        let rate = show_number(run.ops.whole_load().iops?);
+        let throughput = Estimate::throughput_of(run).filter(|it| it.value > 0.0);
+        let throughput = optional_text(throughput, |it| format!(" ({})", it.text()));
+        return Some(format!("{rate} file operations a second{throughput}"));
+    }
     let throughput = Estimate::throughput_of(run)?.text();
     match Estimate::iops_of(run) {
         Some(iops) if iops.is_very_uncertain() => {
@@ -64,7 +71,7 @@ fn application_rate_text(run: &Run) -> Option<String> {
 
 /// The rate of trims and file operations, which the IOPS leave out.
 fn other_operations_text(run: &Run) -> Option<String> {
-    if run.test.is_application() {
+    if run.test.is_application() || run.ops.is_total_partial() {
         return None;
     }
     let rate = other_operations_per_s(run);

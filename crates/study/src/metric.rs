@@ -2,7 +2,7 @@
 
 use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::comparison::Aspect;
-use iogauge_core::schema::v1::result::{Change, Judgement, Stats};
+use iogauge_core::schema::v1::result::{Change, Judgement};
 use iogauge_core::stats::t_value;
 
 use crate::drift::{Observation, Observations, Uncertainty};
@@ -78,9 +78,9 @@ impl Metric {
 
     /// The run's value, if it has one above zero.
     pub(crate) fn value_in(self, run: &Run) -> Option<f64> {
-        let substitute = substitute_for_total(run);
-        let latency = &substitute.unwrap_or(run.ops.main_stats()).latency_ns;
-        let rates = substitute.unwrap_or(&run.ops.total);
+        let main_stats = run.ops.main_stats_of_whole_load();
+        let latency = &main_stats.latency_ns;
+        let rates = run.ops.whole_load();
         let value = match self {
             Self::Iops => rates.iops,
             Self::Throughput => rates.bytes_per_s,
@@ -93,15 +93,6 @@ impl Metric {
         };
         value.filter(|value| *value > 0.0)
     }
-}
-
-/// The figures of a tree that has only one kind of operation, which the total leaves out, such as
-/// listings.
-fn substitute_for_total(run: &Run) -> Option<&Stats> {
-    let [stream] = run.test.streams() else { return None };
-    let kind = stream.mix.first()?.op;
-    let has_one_kind = stream.is_tree() && stream.mix.iter().all(|entry| entry.op == kind);
-    run.ops.other.get(kind.name()).filter(|_| has_one_kind)
 }
 
 /// One metric over the repeated runs of a test.
@@ -123,7 +114,7 @@ impl MetricSample {
             })
         };
         let observations = runs.iter().map(observe).collect::<Option<_>>()?;
-        let ops_of = |run: &&Run| substitute_for_total(run).unwrap_or(&run.ops.total).ops;
+        let ops_of = |run: &&Run| run.ops.whole_load().ops;
         let fewest_ops = runs.iter().map(ops_of).min()?.max(1);
         let resolution = if metric.is_percentile() {
             PERCENTILE_RESOLUTION
@@ -133,16 +124,17 @@ impl MetricSample {
         Some(MetricSample { metric, observations: Observations::new(observations, resolution) })
     }
 
-    /// A mean time, from those runs that have it. Returns `None` if none has.
-    pub fn of_mean_time(
+    /// A time, from those runs that have it. Returns `None` if none has.
+    pub fn of_time(
+        metric: Metric,
         runs: &[&Run],
-        mean_ns_in: impl Fn(&Run) -> Option<f64>,
+        time_ns_in: impl Fn(&Run) -> Option<f64>,
     ) -> Option<MetricSample> {
         let observations = Vec::from_iter(runs.iter().filter_map(|run| {
-            Some(Observation { started_at: run.time_at(0.0), logarithm: mean_ns_in(run)?.ln() })
+            Some(Observation { started_at: run.time_at(0.0), logarithm: time_ns_in(run)?.ln() })
         }));
         (!observations.is_empty()).then(|| MetricSample {
-            metric: Metric::Mean,
+            metric,
             observations: Observations::new(observations, PERCENTILE_RESOLUTION),
         })
     }

@@ -43,8 +43,14 @@ fn judge(evidence: &Evidence, slo: &Slo) -> Objective {
         None => evidence.totals(),
     };
     let is_application = evidence.setup.test.is_application();
+    let is_about_all_requests = !tally.requests.is_empty() && slo.op_key().is_none();
+    let all_requests = || with_wrong_answers(tally.all_but_commits(), &tally);
+    let is_rate = matches!(slo.metric(), SloMetric::Iops | SloMetric::Throughput);
     let mut counts = match slo.step() {
         Ok(Some(step)) if is_command => step_counts(step, &tally),
+        _ if is_about_all_requests && (is_rate || tally.total().latency.is_empty()) => {
+            all_requests()
+        }
         _ => covered_counts(slo, &tally),
     };
     if is_application {
@@ -60,10 +66,8 @@ fn judge(evidence: &Evidence, slo: &Slo) -> Objective {
     let mut objective = judge_counts(slo, counts, rate_time_s);
     // A store may throttle one kind of request alone, so a limit on the latency of the whole load
     // must also hold with the stats, creates, listings and deletes.
-    let is_on_bucket = !tally.requests.is_empty();
-    if objective.met && is_on_bucket && slo.op_key().is_none() && slo.limit_ns().is_some() {
-        let all_counts = with_wrong_answers(tally.all_but_commits(), &tally);
-        let of_all_kinds = judge_counts(slo, all_counts, rate_time_s);
+    if objective.met && is_about_all_requests && slo.limit_ns().is_some() {
+        let of_all_kinds = judge_counts(slo, all_requests(), rate_time_s);
         if !of_all_kinds.met {
             objective = of_all_kinds;
         }

@@ -40,7 +40,7 @@ impl Estimate {
 
     pub fn throughput_of(run: &Run) -> Option<Estimate> {
         let uncertainty = Estimate::iops_of(run).and_then(|iops| iops.uncertainty);
-        Some(Estimate::new(Quantity::Throughput, run.ops.total.bytes_per_s?, uncertainty))
+        Some(Estimate::new(Quantity::Throughput, run.ops.whole_load().bytes_per_s?, uncertainty))
     }
 
     /// By Little's law, the mean latency of a full queue is as uncertain as its rate. The rate of
@@ -51,7 +51,8 @@ impl Estimate {
         let of_rate = Estimate::iops_of(run).and_then(|iops| iops.uncertainty);
         let uncertainty =
             of_rate.filter(|_| is_flat_out).map(|share| share + longest_operation_share(run));
-        Some(Estimate::new(Quantity::Latency, run.ops.main_stats().latency_ns.mean?, uncertainty))
+        let mean_ns = run.ops.main_stats_of_whole_load().latency_ns.mean?;
+        Some(Estimate::new(Quantity::Latency, mean_ns, uncertainty))
     }
 
     /// `latency_ns` is the percentile `pct` of the distribution.

@@ -54,12 +54,17 @@ pub fn write_first_bytes(page: &mut Page, outcome: &Outcome) {
     }
 }
 
-/// One line on the requests of all runs together, if they used a bucket.
-pub fn write_requests(section: &mut Section, runs: &[Run]) {
+pub fn all_requests(runs: &[Run]) -> RequestCounts {
     let mut total = RequestCounts::default();
     for requests in runs.iter().filter_map(|run| run.ops.requests.as_ref()) {
         total.merge(requests);
     }
+    total
+}
+
+/// One line on the requests of all runs together, if they used a bucket.
+pub fn write_requests(section: &mut Section, runs: &[Run]) {
+    let total = all_requests(runs);
     if total.is_empty() {
         return;
     }
@@ -70,7 +75,7 @@ pub fn write_requests(section: &mut Section, runs: &[Run]) {
         grouped(total.failed)
     );
     if total.missing > 0 {
-        text += &format!("; {} did not find its object", counted(total.missing, "operation"));
+        text += &format!("; {} did not find an object", counted(total.missing, "operation"));
     }
     section.fact("Requests", &format!("{text}. The store's other clients cannot be seen."));
 }

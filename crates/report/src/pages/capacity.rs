@@ -100,7 +100,7 @@ fn storage_answer(outcome: &Outcome, capacity: &Capacity, run: &Run) -> String {
         [stream] => format!(" of {}", stream.describe_operations()),
         _ => String::new(),
     };
-    let latency = optional_text(run.ops.main_stats().latency_ns.mean, |mean_ns| {
+    let latency = optional_text(run.ops.main_stats_of_whole_load().latency_ns.mean, |mean_ns| {
         format!(", at a mean latency of {}", show_ns(mean_ns))
     });
     let higher_load = match &capacity.limit {
@@ -154,7 +154,7 @@ fn write_curve(section: &mut Section, outcome: &Outcome, capacity: &Capacity) {
     for point in &capacity.curve {
         let run = outcome.runs.get(point.run);
         let has_enough_samples =
-            run.is_some_and(|run| run.ops.main_stats().latency_ns.supports(99.0));
+            run.is_some_and(|run| run.ops.main_stats_of_whole_load().latency_ns.supports(99.0));
         rows.push(vec![
             grouped(point.users.map_or(point.offered_iops.round() as u64, u64::from)),
             optional_text(point.iops, show_number),

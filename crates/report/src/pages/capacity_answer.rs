@@ -136,7 +136,8 @@ pub fn write_figures(page: &mut Page, outcome: &Outcome, capacity: &Capacity, ru
         page.add_figure(Figure::new("The limit was", resource.name()));
     }
     let has_mean_objective = run.test.slo.iter().any(|slo| slo.subject() == "mean");
-    if let Some(mean_ns) = run.ops.main_stats().latency_ns.mean.filter(|_| !has_mean_objective) {
+    let mean_ns = run.ops.main_stats_of_whole_load().latency_ns.mean;
+    if let Some(mean_ns) = mean_ns.filter(|_| !has_mean_objective) {
         let mean = Estimate::new(Quantity::Latency, mean_ns, None);
         page.add_figure(Figure::new(&format!("Mean latency {place}"), &mean.text()));
     }

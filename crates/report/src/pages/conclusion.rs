@@ -154,7 +154,7 @@ fn figures_sentence(all_runs: &[Run]) -> String {
         None => "IOPS".to_owned(),
     };
     let mean_latencies: Vec<f64> =
-        runs.iter().filter_map(|run| run.ops.main_stats().latency_ns.mean).collect();
+        runs.iter().filter_map(|run| run.ops.main_stats_of_whole_load().latency_ns.mean).collect();
     format!(
         "Over {} runs of {load}, the result was {} {unit} ±{}%, mean {} {}.",
         runs.len(),

@@ -1,5 +1,7 @@
 //! The table with the rates and the latencies of a result's runs.
 
+use std::borrow::Cow;
+
 use iogauge_core::judge::Run;
 use iogauge_core::schema::v1::result::{
     Breakdown, Distribution, HostResult, Stats, Status, Verdict,
@@ -48,7 +50,7 @@ pub struct RepeatedIops {
 impl RepeatedIops {
     /// Returns `None` unless at least two runs are complete.
     pub fn of(runs: &[&Run]) -> Option<RepeatedIops> {
-        let interval = interval_over_runs(runs, |run| run.ops.total.iops)?;
+        let interval = interval_over_runs(runs, |run| run.ops.whole_load().iops)?;
         let half_width_pct = 100.0 * interval.half_width / interval.mean;
         Some(RepeatedIops { mean_iops: interval.mean, half_width_pct })
     }
@@ -76,6 +78,16 @@ pub fn write(section: &mut Section, runs: &[Run]) {
     section.table(&table.header(runs), &table.rows, 1);
     table.footnote.write(section);
     section.blank_line();
+}
+
+/// The histograms of hosts and targets are too coarse to give percentiles of several kinds together.
+fn exact_latency(stats: Cow<'_, Stats>) -> Distribution {
+    match stats {
+        Cow::Borrowed(stats) => stats.latency_ns.clone(),
+        Cow::Owned(Stats { latency_ns, .. }) => {
+            Distribution { mean: latency_ns.mean, max: latency_ns.max, ..Distribution::default() }
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -108,15 +120,15 @@ impl FiguresTable {
     fn add_run(&mut self, run: &Run) {
         let name = match Vec::from_iter(run.ops.kinds())[..] {
             _ if !self.is_detailed => run_title(run),
-            [(only_kind, _)] if run.ops.total.is_used() => operation_name(only_kind),
+            [(only_kind, _)] if run.ops.whole_load().is_used() => operation_name(only_kind),
             _ => "Total".to_owned(),
         };
         self.rate_uncertainty = iops_of(run).and_then(|rate| rate.uncertainty);
         self.mean_uncertainty = Estimate::mean_latency_of(run).and_then(|mean| mean.uncertainty);
         self.limits = run.test.slo.iter().map(Slo::limit).collect();
-        let main_stats = run.ops.main_stats();
+        let main_stats = run.ops.main_stats_of_whole_load();
         let interval = rate_interval_text(run.ops.total.iops, run.iops_ci95);
-        let total_row = self.row(&name, &run.ops.total, interval, &main_stats.latency_ns);
+        let total_row = self.row(&name, &run.ops.whole_load(), interval, &main_stats.latency_ns);
         self.rows.push(total_row);
         // A paced operation's latency includes its wait to be started, and its service time does not.
         if self.is_detailed && run.test.streams().iter().any(Stream::is_paced) {
@@ -125,13 +137,13 @@ impl FiguresTable {
 
         if run.streams.len() > 1 {
             for stream in &run.streams {
-                let latency = &stream.ops.main_stats().latency_ns;
+                let main_stats = stream.ops.main_stats_of_whole_load();
                 // The rates of streams that ran at different times do not add up to the total.
                 let name = match stream.running_s {
                     Some(time_s) => format!("  {} (for {})", stream.name, show_seconds(time_s)),
                     None => format!("  {}", stream.name),
                 };
-                self.add_row(&name, &stream.ops.total, latency);
+                self.add_row(&name, &stream.ops.whole_load(), &main_stats.latency_ns);
                 self.add_operation_kinds("    ", &stream.ops);
             }
         } else {
@@ -144,15 +156,15 @@ impl FiguresTable {
         }
         if run.targets.len() > 1 {
             for target in &run.targets {
-                let total = &target.ops.total;
-                self.add_row(&format!("  {}", target.path), total, &total.latency_ns);
+                let stats = target.ops.whole_load();
+                self.add_row(&format!("  {}", target.path), &stats, &exact_latency(stats.clone()));
             }
         }
     }
 
     /// Adds a row for each kind of operation, unless it would only repeat the total.
     fn add_operation_kinds(&mut self, indent: &str, ops: &Breakdown) {
-        let repeats_total = ops.kinds().count() <= 1 && ops.total.is_used();
+        let repeats_total = ops.kinds().count() <= 1 && ops.whole_load().is_used();
         if !self.is_detailed || repeats_total {
             return;
         }
@@ -176,9 +188,9 @@ impl FiguresTable {
         let bad_checks = host.checks.iter().filter(|check| check.status >= Verdict::Warn);
         problems.extend(bad_checks.map(|check| check.id.as_str()));
 
-        let latency = &host.ops.main_stats().latency_ns;
+        let latency = &exact_latency(host.ops.main_stats_of_whole_load());
         let mut row =
-            self.row(&format!("  {}", host.name), &host.ops.total, String::new(), latency);
+            self.row(&format!("  {}", host.name), &host.ops.whole_load(), String::new(), latency);
         if !problems.is_empty() {
             row.push(problems.join(", "));
         }

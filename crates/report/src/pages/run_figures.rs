@@ -203,8 +203,9 @@ fn figures_of_test(runs: &[&Run]) -> Vec<Figure> {
 
 /// Percentiles cannot be averaged, so repeated runs are shown by the worst of them.
 fn p99_figure(runs: &[&Run], latency_name: &str) -> Option<Figure> {
-    let latency =
-        runs.iter().map(|run| &run.ops.main_stats().latency_ns).max_by_key(|it| it.p99)?;
+    let stats_of_runs = runs.iter().map(|run| run.ops.main_stats_of_whole_load());
+    let worst_stats = stats_of_runs.max_by_key(|stats| stats.latency_ns.p99)?;
+    let latency = &worst_stats.latency_ns;
     let estimate = Estimate::percentile(latency, 99.0, latency.p99? as f64);
     let label = format!("p99 {latency_name}");
     if !latency.supports(99.0) {

@@ -1,6 +1,7 @@
 //! The page of a watch: whether the storage stalled, its objectives, and the log.
 
 use iogauge_core::judge::{Outcome, Run};
+use iogauge_core::schema::v1::bucket::RequestCounts;
 use iogauge_core::schema::v1::result::{
     JournalState, Objective, Status, Watch, WatchEvent, WatchEventKind, WatchedObjective,
     WatchedTarget, WindowVerdict,
@@ -24,7 +25,7 @@ pub fn page(outcome: &Outcome, watch: &Watch, detail: DetailLevel) -> Page {
     let by_urgency = targets_by_urgency(outcome, watch);
     let mut page = Page::new(detail, answer(outcome, watch, &by_urgency));
     if let Some(&(target, run)) = by_urgency.first() {
-        page.add_figures(figures(target, run));
+        page.add_figures(figures(target, run, by_urgency.len() > 1));
         let slos = target.objectives.iter().filter_map(|watched| Slo::parse(&watched.slo).ok());
         let mut chart = answer_of_runs::of_watch(outcome, run, &Vec::from_iter(slos));
         if let Some(chart) = &mut chart
@@ -121,6 +122,7 @@ fn answer(outcome: &Outcome, watch: &Watch, by_urgency: &[(&WatchedTarget, &Run)
     if outcome.status == Status::Failed {
         answer.add_problem(Tone::Bad, "the watch failed");
     }
+    add_request_troubles(&mut answer, outcome);
     match outcome.journal_state {
         Some(JournalState::Running) => {
             answer.add_doubt(Tone::Warning, "the watch is still running")
@@ -142,12 +144,31 @@ fn answer(outcome: &Outcome, watch: &Watch, by_urgency: &[(&WatchedTarget, &Run)
     answer
 }
 
-fn figures(target: &WatchedTarget, run: &Run) -> Vec<Figure> {
+/// A request to a bucket that is soon sent again makes no stall, but an application may not retry.
+fn add_request_troubles(answer: &mut Answer, outcome: &Outcome) {
+    let RequestCounts { attempts, throttled, failed, missing, .. } =
+        super::bucket::all_requests(&outcome.runs);
+    if missing > 0 {
+        let operations = counted(missing, "operation");
+        answer.add_problem(Tone::Bad, &format!("{operations} did not find a stored object"));
+    }
+    for (count, fate) in [(throttled, "throttled"), (failed, "failed")] {
+        if count > 0 {
+            let text =
+                format!("the store {fate} {} of {}", grouped(count), counted(attempts, "request"));
+            answer.add_doubt(Tone::Warning, &text);
+        }
+    }
+}
+
+fn figures(target: &WatchedTarget, run: &Run, is_one_of_several: bool) -> Vec<Figure> {
+    let place =
+        if is_one_of_several { format!(" on {}", short_name(&target.path)) } else { String::new() };
     let mut figures = Vec::new();
     let longest = optional_text(target.longest_stall_s, |it| {
         format!("the longest took {}", show_seconds(it))
     });
-    let stalls = Figure::new("Stalls", &grouped(target.stall_count));
+    let stalls = Figure::new(&format!("Stalls{place}"), &grouped(target.stall_count));
     figures.push(stalls.with_remark(&longest).with_tone(Tone::Warning));
     let mut objectives: Vec<_> = target.objectives.iter().zip(&run.objectives).collect();
     objectives.sort_by_key(|(watched, _)| watched.miss_count == 0);
@@ -162,12 +183,14 @@ fn figures(target: &WatchedTarget, run: &Run) -> Vec<Figure> {
         } else {
             (Tone::Warning, format!("undecided on {slo}"))
         };
-        let figure = Figure::new(&format!("{subject}, worst window"), &judged.value_text());
+        let figure = Figure::new(&format!("{subject}, worst window{place}"), &judged.value_text());
         figures.push(figure.with_remark(&remark).with_tone(tone));
     }
-    figures.push(Figure::new("Watched for", &show_seconds(run.duration_s)));
+    figures.push(
+        Figure::new("Watched for", &show_seconds(run.duration_s)).with_remark(place.trim_start()),
+    );
     let mean_ns = run.ops.main_stats().latency_ns.mean;
-    figures.extend(mean_ns.map(|ns| Figure::new("Mean latency", &show_ns(ns))));
+    figures.extend(mean_ns.map(|ns| Figure::new(&format!("Mean latency{place}"), &show_ns(ns))));
     figures
 }
 

@@ -324,12 +324,13 @@ impl CapacitySearch {
             Some(achieved_iops) if application_users.is_some() => achieved_iops,
             _ => self.load.base_iops() * scale,
         };
-        let latency = &run.ops.main_stats().latency_ns;
+        let main_stats = run.ops.main_stats_of_whole_load();
+        let latency = &main_stats.latency_ns;
         let point = CapacityPoint {
             run: index,
             users: application_users,
             offered_iops,
-            iops: run.ops.total.iops,
+            iops: run.ops.whole_load().iops,
             mean_ns: latency.mean,
             p99_ns: latency.p99.map(|ns| ns as f64),
             confirms: matches!(purpose, Purpose::Confirm { .. }),

@@ -6,6 +6,7 @@ use iogauge_core::units::{show_ns, show_number};
 use iogauge_core::workload::Stream;
 
 use super::failures::ExecutionCounts;
+use super::kinds::kinds_missing_from;
 use super::run_groups::TestPair;
 use super::steps::steps_missing_from;
 
@@ -15,7 +16,12 @@ pub fn advantages_of_after_side(pair: TestPair<'_>, margin_pct: f64) -> Vec<Stri
     if pair.before.key.is_search {
         return looser_limits([&before, &after], max_ratio(margin_pct));
     }
-    advantages_in_runs([&before, &after], margin_pct)
+    let mut advantages = advantages_in_runs([&before, &after], margin_pct);
+    // A sweep may vary the mix on purpose, so this is not among the advantages that it looks for.
+    let missing_kinds = kinds_missing_from(&after, &before).into_iter();
+    advantages
+        .extend(missing_kinds.map(|kind| format!("only the before side has {}s", kind.name())));
+    advantages
 }
 
 /// The runs before, and the runs after.

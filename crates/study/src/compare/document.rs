@@ -29,9 +29,14 @@ pub fn conclude(document: &mut Comparisons) {
 
 /// Makes `better` and `equivalent` undecided. A loss in spite of an advantage is still a loss.
 pub fn withhold_approval(comparison: &mut Comparison) {
+    withhold(comparison, &[Judgement::Better, Judgement::Equivalent]);
+}
+
+/// Makes these verdicts undecided.
+pub fn withhold(comparison: &mut Comparison, withheld: &[Judgement]) {
     let verdicts = comparison.metrics.iter_mut().map(|metric| &mut metric.change.verdict);
     for verdict in verdicts.chain([&mut comparison.latency_verdict, &mut comparison.cpu_verdict]) {
-        if matches!(verdict, Judgement::Better | Judgement::Equivalent) {
+        if withheld.contains(verdict) {
             *verdict = Judgement::Undecided;
         }
     }

@@ -11,10 +11,12 @@ use iogauge_core::text::{counted, listed};
 use super::advantages::advantages_of_after_side;
 use super::capacities::compare_capacities;
 use super::differences::{environment_differences, run_differences, search_differences};
-use super::document::{conclude, empty_document, listed_briefly, withhold_approval};
+use super::document::{conclude, empty_document, listed_briefly, withhold, withhold_approval};
 use super::earlier::EarlierResults;
 use super::failures::{find_failures, new_execution_failure};
+use super::kinds::kinds_missing_from;
 use super::old_release::has_understated_run;
+use super::requests::{RequestDifference, request_differences};
 use super::run_groups::{
     Measurement, RunGroup, TestPair, complete_measurements, find_group, group_by_test, pair_by_load,
 };
@@ -177,7 +179,25 @@ fn add_comparison<'a>(
             "No figure of {title} can be called equivalent or better, because {advantage}."
         ));
     }
+    for RequestDifference { worse_side, reason } in
+        request_differences(&pair.before.runs(), &pair.after.runs(), rule.margin_pct)
+    {
+        let withheld = if worse_side == Side::After {
+            withhold_approval(&mut comparison);
+            "equivalent or better"
+        } else {
+            withhold(&mut comparison, &[Judgement::Equivalent]);
+            "equivalent"
+        };
+        document
+            .notes
+            .push(format!("No figure of {title} can be called {withheld}, because {reason}."));
+    }
     if !pair.before.key.is_search {
+        for kind in kinds_missing_from(&pair.before.runs(), &pair.after.runs()) {
+            document.notes.push(format!("Only the after side has {}s in {title}.", kind.name()));
+            document.left_out.push(format!("the {}s in {title}", kind.name()));
+        }
         for step in steps_missing_from(&pair.before.runs(), &pair.after.runs()) {
             document.notes.push(format!("Only the after side has {step} in {title}."));
             document.left_out.push(format!("{step} in {title}"));

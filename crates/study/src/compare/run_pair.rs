@@ -3,12 +3,14 @@
 //! Each run counts as one sample, because the seconds within one run are correlated.
 
 use iogauge_core::judge::{CheckId, Run};
+use iogauge_core::schema::v1::OpKind;
 use iogauge_core::schema::v1::comparison::{Comparison, MetricChange};
 use iogauge_core::schema::v1::result::Verdict;
 use iogauge_core::workload::Stream;
 
 use super::document::combined_verdicts;
 use super::earlier::EarlierResults;
+use super::kinds::{kind_latency_ns, kinds_to_compare};
 use super::run_groups::TestPair;
 use super::steps::{step_mean_ns, steps_of};
 use crate::metric::{Metric, MetricSample, VerdictRule};
@@ -17,11 +19,37 @@ use crate::metric::{Metric, MetricSample, VerdictRule};
 const BUSY_WORKER_PCT: f64 = 90.0;
 const BUSY_MACHINE_PCT: f64 = 95.0;
 
+/// What a metric is measured on.
+#[derive(Clone, Copy, PartialEq)]
+enum Part<'a> {
+    WholeLoad,
+    Kind(OpKind),
+    /// One step of a script.
+    Step(&'a str),
+}
+
+impl Part<'_> {
+    fn value_in(self, run: &Run, metric: Metric) -> Option<f64> {
+        match self {
+            Part::WholeLoad => metric.value_in(run),
+            Part::Kind(kind) => kind_latency_ns(run, kind, metric),
+            Part::Step(step) => step_mean_ns(run, step),
+        }
+    }
+
+    fn name_of(self, metric: Metric) -> String {
+        match self {
+            Part::WholeLoad => metric.to_string(),
+            Part::Kind(kind) => format!("{}.{metric}", kind.name()),
+            Part::Step(step) => format!("{step}.{metric}"),
+        }
+    }
+}
+
 /// One metric of one test on both sides.
 struct SamplePair<'a> {
     metric: Metric,
-    /// It is set if the metric is that of one step of a script.
-    step: Option<&'a str>,
+    part: Part<'a>,
     before: MetricSample,
     after: MetricSample,
 }
@@ -41,22 +69,22 @@ pub fn compare_runs(
         samples.first().and_then(|first| first.before.is_interleaved_with(&first.after));
     let no_results = EarlierResults::default();
     let earlier = if interleaved == Some(true) { &no_results } else { earlier };
-    let has_too_few_samples_for_p99 = pair
-        .measurements()
-        .any(|measurement| !measurement.run.ops.main_stats().latency_ns.supports(99.0));
+    let has_too_few_samples_for_p99 = pair.measurements().any(|measurement| {
+        !measurement.run.ops.main_stats_of_whole_load().latency_ns.supports(99.0)
+    });
 
     let mut metrics = Vec::new();
-    for SamplePair { metric, step, before, after } in samples {
-        let drift_variance = earlier.drift_variance(|measurement| match step {
-            Some(step) => step_mean_ns(measurement.run, step),
-            None => metric.value_in(measurement.run),
-        });
+    for SamplePair { metric, part, before, after } in samples {
+        let drift_variance =
+            earlier.drift_variance(|measurement| part.value_in(measurement.run, metric));
         metrics.push(MetricChange {
-            name: step.map_or_else(|| metric.to_string(), |step| format!("{step}.{metric}")),
+            name: part.name_of(metric),
             before: before.geometric_mean(),
             after: after.geometric_mean(),
             aspect: metric.aspect(),
-            few_samples: metric == Metric::P99 && has_too_few_samples_for_p99,
+            few_samples: part == Part::WholeLoad
+                && metric == Metric::P99
+                && has_too_few_samples_for_p99,
             change: before.change_with_known_drift(&after, rule, drift_variance),
             ..MetricChange::default()
         });
@@ -77,7 +105,7 @@ pub fn compare_runs(
     }
 }
 
-/// The metrics that every run on both sides has, and the steps that both sides have.
+/// The metrics that every run on both sides has, and the kinds and the steps that both sides have.
 fn samples(pair: TestPair<'_>) -> Vec<SamplePair<'_>> {
     // HammerDB takes its transaction rate from the server's counter, so that rate cannot be
     // compared with ours. Its NOPM can.
@@ -93,13 +121,18 @@ fn samples(pair: TestPair<'_>) -> Vec<SamplePair<'_>> {
         if let Some(before) = MetricSample::new(metric, &before_runs)
             && let Some(after) = MetricSample::new(metric, &after_runs)
         {
-            samples.push(SamplePair { metric, step: None, before, after });
+            samples.push(SamplePair { metric, part: Part::WholeLoad, before, after });
         }
     }
-    for step in steps_of(&before_runs) {
-        let sample_of = |runs| MetricSample::of_mean_time(runs, |run| step_mean_ns(run, step));
+    let of_kinds = kinds_to_compare(&before_runs, &after_runs)
+        .into_iter()
+        .flat_map(|kind| [Metric::Mean, Metric::P99].map(|metric| (Part::Kind(kind), metric)));
+    let of_steps = steps_of(&before_runs).into_iter().map(|step| (Part::Step(step), Metric::Mean));
+    for (part, metric) in of_kinds.chain(of_steps) {
+        let sample_of =
+            |runs| MetricSample::of_time(metric, runs, |run| part.value_in(run, metric));
         if let Some((before, after)) = sample_of(&before_runs).zip(sample_of(&after_runs)) {
-            samples.push(SamplePair { metric: Metric::Mean, step: Some(step), before, after });
+            samples.push(SamplePair { metric, part, before, after });
         }
     }
     samples

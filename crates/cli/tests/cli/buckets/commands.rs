@@ -12,9 +12,10 @@ fn quick_answers_in_one_sentence() {
     let _alone = wait_until_alone();
     let lab = mock();
     lab.run(&format!("quick {TARGET} --budget 3s --size 64MiB")).exits(0).prints(&[
-        "This bucket reads",
-        "small objects a second, starts to answer a read after",
-        "lists 100 objects in",
+        // On a busy machine, the sentence goes on to say that the budget was too short.
+        "This bucket ",
+        "Reads, 8 MiB, 8 at once",
+        "Listings of 100 objects",
         "First byte",
     ]);
     lab.assert_nothing_is_left();
@@ -22,6 +23,7 @@ fn quick_answers_in_one_sentence() {
     assert_eq!(result["runs"].as_array().unwrap().len(), 6);
     assert_eq!(result["runs"][2]["test"]["streams"][0]["files"], 500);
     assert!(count_at(&result, "/runs/4/other/list/ops") > 0);
+    assert!(result["runs"][4]["test"]["flexible_time"].is_object());
 }
 
 #[test]
@@ -99,6 +101,49 @@ fn compare_finds_a_store_whose_stats_have_become_slower() {
     lab.store.change_settings(|settings| settings.latency = Duration::from_millis(50));
     lab.run_load(&format!("{load} --label after"), 0);
     lab.run("compare before after").exits(3).prints(&["worse"]);
+}
+
+#[test]
+fn compare_looks_at_each_kind_of_a_mix_and_at_throttling() {
+    let lab = mock();
+    let load = format!("--tree read:50,stat:50 {FEW_OBJECTS} --operations 20 --repeat 3");
+    let stall = Fault::Stall(Duration::from_millis(40));
+    for (label, period, fault) in [("slow", 1, stall), ("throttled", 3, Fault::Throttle)] {
+        lab.store.fail_every(period, Operation::HeadObject, fault);
+        lab.run_load(&format!("{load} --label {label}"), 0);
+        lab.store.stop_failing();
+    }
+    lab.run_load(&format!("{load} --label good"), 0);
+    let compare = |sides: &str| -> Value {
+        serde_json::from_str(&lab.run(&format!("compare {sides} --json")).stdout).unwrap()
+    };
+
+    let document = compare("good slow");
+    let mut metrics = document["comparisons"][0]["metrics"].as_array().unwrap().iter();
+    let of_stats = metrics.find(|metric| metric["name"] == "stat.mean").unwrap();
+    assert!(number_at(of_stats, "/after") >= 40e6, "{of_stats}");
+    lab.run("compare good slow").prints(&["Mean latency of stats"]);
+
+    for sides in ["good throttled", "throttled good"] {
+        let document = compare(sides);
+        assert_ne!(document["verdict"], "equivalent");
+        assert_contains(&document["notes"].to_string(), &["requests were throttled after"]);
+    }
+}
+
+#[test]
+fn a_load_of_only_stats_has_figures_and_meets_objectives() {
+    let lab = mock();
+    let load = format!("--tree stat:100 {FEW_OBJECTS} --operations 20 --repeat 2");
+    let line = format!("run {TARGET} {load} --slo p50<10s --slo iops>0.1");
+    lab.run(&line).exits(0).prints(&["Mean of 2 runs"]);
+}
+
+#[test]
+fn watch_says_that_the_store_throttled() {
+    let lab = mock();
+    lab.store.fail_every(2, Operation::GetObject, Fault::Throttle);
+    lab.run(&format!("watch {TARGET} --duration 1")).exits(0).prints(&["the store throttled"]);
 }
 
 #[test]

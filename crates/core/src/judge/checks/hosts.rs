@@ -95,7 +95,8 @@ impl Speed {
         if host.status != Status::Complete {
             return None;
         }
-        Some(Speed { ops_per_s: host.ops.total.iops?, latency_ns: host.ops.total.latency_ns.mean? })
+        let stats = host.ops.whole_load();
+        Some(Speed { ops_per_s: stats.iops?, latency_ns: stats.latency_ns.mean? })
     }
 
     /// The medians of the hosts that ran these streams. The value is `None` for fewer than two

@@ -6,8 +6,8 @@ use iogauge_core::text::counted;
 
 use super::conclusion::{NoChange, largest_undecided, leading_change, scope};
 use super::{change_name, telling_changes, value_text};
-use crate::formatting::{metric_in_words, signed_pct};
-use crate::names::{short_name, spoken_name};
+use crate::formatting::signed_pct;
+use crate::names::{metric_phrase, short_name, spoken_name};
 use crate::page::{Answer, Figure, Page, Tone};
 
 pub fn tone_of(verdict: Judgement) -> Tone {
@@ -74,7 +74,7 @@ fn verdict_answer(document: &Comparisons) -> Answer {
             let counter = comparison.name.rsplit('\\').next().unwrap_or_default();
             format!("the {} of {}", metric.name.replace('_', " "), short_name(counter))
         } else {
-            metric_in_words(&metric.name).to_owned()
+            metric_phrase(&metric.name)
         };
         let has_other_tests = document.comparisons.iter().any(|it| it.name != comparison.name);
         let place = match &document.per {

@@ -8,8 +8,9 @@ use iogauge_core::text::{counted, listed};
 use iogauge_core::units::show_number;
 
 use super::{title, tone_of, value_text};
-use crate::formatting::{metric_in_words, optional_text, signed_pct};
+use crate::formatting::{optional_text, signed_pct};
 use crate::names::first_names;
+use crate::names::metric_phrase;
 use crate::page::Section;
 use crate::verdict_grid::{LARGE_CHANGE_PCT, largest_change, size_of_change};
 
@@ -216,7 +217,7 @@ fn describe_metric(document: &Comparisons, metric: &MetricChange) -> Option<Stri
     let subject = if document.of_logs {
         format!("the {} of {title}", metric.name.replace('_', " "))
     } else {
-        metric_in_words(&metric.name).to_owned()
+        metric_phrase(&metric.name)
     };
     let change = match metric.before {
         0.0 => "rose".to_owned(),

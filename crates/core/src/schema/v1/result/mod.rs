@@ -18,6 +18,7 @@ mod run;
 mod status;
 mod sweep;
 mod watch;
+mod whole_load;
 mod xray;
 
 pub use application::{CommandFigures, DatabaseFigures, Resource};
