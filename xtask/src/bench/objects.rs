@@ -65,15 +65,13 @@ pub(super) fn report(tools: &Tools<'_>) -> Result<()> {
          | CPU per object, iogauge | {baseline} | Ratio | Peak memory, iogauge | {baseline} |\n\
          |---|---|---|---|---|---|---|---|---|"
     );
-    let server = start_server(false)?;
     for case in [SMALL_READS, SMALL_WRITES, LARGE_READS, LARGE_WRITES] {
-        print_row(tools, &server, case, "")?;
+        print_row(tools, case, false)?;
     }
-    let tls_server = start_server(true)?;
     for case in [SMALL_READS, LARGE_READS] {
-        print_row(tools, &tls_server, case, ", TLS")?;
+        print_row(tools, case, true)?;
     }
-    print_memory_table(tools, &server)
+    print_memory_table(tools)
 }
 
 fn start_server(has_tls: bool) -> Result<ObjectServer> {
@@ -83,11 +81,8 @@ fn start_server(has_tls: bool) -> Result<ObjectServer> {
     Ok(server)
 }
 
-fn print_row(tools: &Tools<'_>, server: &ObjectServer, case: Case, remark: &str) -> Result<()> {
-    if tools.options.warp.is_none() {
-        upload_objects_for_curl(tools, server, case)?;
-    }
-    let measure_iogauge = || {
+fn print_row(tools: &Tools<'_>, case: Case, has_tls: bool) -> Result<()> {
+    let measure_iogauge = |server: &ObjectServer| {
         let flags = format!(
             "--tree {}:100 --file-size {} --files {OBJECT_COUNT} --depth {CONCURRENT_REQUESTS} \
              --duration 1m",
@@ -96,7 +91,7 @@ fn print_row(tools: &Tools<'_>, server: &ObjectServer, case: Case, remark: &str)
         );
         measure(tools, server, case, iogauge_command(tools, server, &flags))
     };
-    let measure_baseline = || {
+    let measure_baseline = |server: &ObjectServer| {
         let command = match &tools.options.warp {
             Some(program) => warp_command(&program.canonicalize()?, server, case),
             None => curl_command(server, case, u32::MAX),
@@ -106,12 +101,17 @@ fn print_row(tools: &Tools<'_>, server: &ObjectServer, case: Case, remark: &str)
     let mut ours = Vec::new();
     let mut theirs = Vec::new();
     for pair in 0..tools.options.pairs.unwrap_or(DEFAULT_PAIRS).max(2) {
+        // MinIO keeps replaced objects for minutes, so one server for all pairs would fill the memory.
+        let server = &start_server(has_tls)?;
+        if tools.options.warp.is_none() {
+            upload_objects_for_curl(tools, server, case)?;
+        }
         if pair % 2 == 0 {
-            ours.push(measure_iogauge()?);
-            theirs.push(measure_baseline()?);
+            ours.push(measure_iogauge(server)?);
+            theirs.push(measure_baseline(server)?);
         } else {
-            theirs.push(measure_baseline()?);
-            ours.push(measure_iogauge()?);
+            theirs.push(measure_baseline(server)?);
+            ours.push(measure_iogauge(server)?);
         }
     }
 
@@ -124,6 +124,7 @@ fn print_row(tools: &Tools<'_>, server: &ObjectServer, case: Case, remark: &str)
         Ok(format!("{} | {} | {ratio}", show(median(&ours)), show(median(&theirs))))
     };
     let memory = both(|run| run.peak_memory_bytes).map(|bytes| show_bytes(median(&bytes) as u64));
+    let remark = if has_tls { ", TLS" } else { "" };
     println!(
         "| {} {}s{remark} | {} | {} | {} |",
         show_bytes(case.object_bytes),
@@ -135,14 +136,15 @@ fn print_row(tools: &Tools<'_>, server: &ObjectServer, case: Case, remark: &str)
     Ok(())
 }
 
-fn print_memory_table(tools: &Tools<'_>, server: &ObjectServer) -> Result<()> {
+fn print_memory_table(tools: &Tools<'_>) -> Result<()> {
     println!("\n| Reads and writes, 2 at once | Peak resident memory |\n|---|---|");
     for object_bytes in [4 * KIB, 10 * MIB, 100 * MIB, GIB] {
         let flags = format!(
             "--tree read:50,write:50 --file-size {object_bytes} --files 4 --depth 2 --duration {}",
             if object_bytes == GIB { 12 } else { 2 }
         );
-        let mut command = iogauge_command(tools, server, &flags);
+        let server = start_server(false)?;
+        let mut command = iogauge_command(tools, &server, &flags);
         let peak_bytes = run_for_peak_memory(command.stdout(Stdio::null()).stderr(Stdio::null()))?;
         println!("| Objects of {} | {} |", show_bytes(object_bytes), show_bytes(peak_bytes));
     }
