@@ -162,6 +162,19 @@ fn fixed_keys(
 fn checked(credentials: Credentials) -> Result<Credentials, Refusal> {
     let is_plain =
         |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
+    // Neither the AWS files nor `set` in cmd.exe remove quotes, or a comment after a value.
+    let has_quotes_or_comment = |text: &&String| {
+        (text.len() > 1 && ['"', '\''].iter().any(|&it| text.starts_with(it) && text.ends_with(it)))
+            || text.contains(" #")
+            || text.contains(" ;")
+    };
+    let keys = [&credentials.access_key_id, &credentials.secret_access_key];
+    if keys.iter().any(has_quotes_or_comment) {
+        return Err(Refusal::new(
+            format!("a key from {} has quotes round it, or a comment after it", credentials.origin),
+            "write the key alone, without quotes",
+        ));
+    }
     if is_plain(&credentials.access_key_id)
         && credentials.session_token.as_deref().is_none_or(is_plain)
         && !credentials.secret_access_key.is_empty()
@@ -175,4 +188,27 @@ fn checked(credentials: Credentials) -> Result<Credentials, Refusal> {
         ),
         "copy it again, on one line",
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_and_comments_in_a_key_are_named_without_showing_the_key() {
+        let check = |secret: &str| {
+            checked(Credentials {
+                access_key_id: "id".to_owned(),
+                secret_access_key: secret.to_owned(),
+                session_token: None,
+                expires_at_s: None,
+                origin: "the profile".to_owned(),
+            })
+        };
+        assert!(check("hidden#1").is_ok());
+        for secret in ["\"hidden\"", "'hidden'", "hidden # for the lab"] {
+            let message = check(secret).unwrap_err().to_string();
+            assert!(message.contains("quotes") && !message.contains("hidden"), "{message}");
+        }
+    }
 }
