@@ -40,6 +40,7 @@ pub fn check_free_space(
         show_bytes(reserved_bytes)
     );
     let fix = match user {
+        _ if usable_bytes == 0 => "free some space, or use a larger volume".to_owned(),
         SpaceUser::TestFiles => format!(
             "free some space, or lower the `size` to a total of {} or less",
             show_bytes(usable_bytes)

@@ -84,7 +84,7 @@ impl SourceLine {
 
     pub fn unset_variable(&self, name: &str) -> Refusal {
         self.refusal(
-            format!("the variable {name} is not set"),
+            format!("the variable {name} is not set, or not in a way that iogauge can follow"),
             format!(
                 "set it in the environment, as in `{name}=VALUE iogauge ...`, or write its value \
                  in the file"

@@ -11,12 +11,12 @@ use super::{
     sweep, table_answer, verification, watch, xray,
 };
 use crate::charts::answer_of_runs;
-use crate::formatting::{shortened, utc_time};
+use crate::formatting::utc_time;
 use crate::names::{run_title, short_name};
 use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Tone};
 
 const MAX_TARGETS_IN_SUBTITLE: usize = 2;
-/// A longer error is cut off in the answer, and given whole among the warnings.
+/// A longer error is left out of the answer, and given among the warnings.
 const MAX_ERROR_CHARS: usize = 110;
 
 pub fn page(outcome: &Outcome, detail: DetailLevel) -> Page {
@@ -174,7 +174,8 @@ fn write_ending(page: &mut Page, outcome: &Outcome) {
             page.answer.add_problem(Tone::Bad, "some combinations failed");
         }
         Status::Failed => {
-            let cause = error.map(|error| format!(": {}", shortened(error, MAX_ERROR_CHARS)));
+            let short_error = error.filter(|error| error.chars().count() <= MAX_ERROR_CHARS);
+            let cause = short_error.map(|error| format!(": {error}"));
             let claim = format!("The test failed{}", cause.unwrap_or_default());
             page.answer = Answer::from_sentence(Tone::Bad, &claim);
             write_error(page, error.filter(|error| error.chars().count() > MAX_ERROR_CHARS));
