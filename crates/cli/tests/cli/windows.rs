@@ -41,7 +41,7 @@ fn blocks_are_measured_verified_swept_and_reported() {
         assert!(run["total"]["ops"].as_u64().unwrap() > 0);
     }
     assert_eq!(quick["runs"][8]["flush_call"], "FlushFileBuffers");
-    assert!(sandbox.read("q.html").contains("This storage reads"));
+    assert!(sandbox.read("q.html").contains("Common uses"));
     assert!(sandbox.list("t").is_empty());
     sandbox
         .run("report latest --verbose")
