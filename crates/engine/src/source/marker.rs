@@ -37,7 +37,8 @@ impl OpMarker {
             .map(|(share, code)| PriorityName { code, name: share.priority_text() })
             .collect();
         if !priorities.is_empty() {
-            let name = stream.io.priority.map_or("default".to_owned(), |own| own.to_string());
+            let name =
+                stream.io.priority.map_or("default".to_owned(), |priority| priority.to_string());
             priorities.push(PriorityName { code: 0, name });
         }
         priorities.sort_by_key(|priority| priority.code);

@@ -84,8 +84,8 @@ struct Extras {
 impl OpSource {
     pub fn new(generator: OpGenerator, assignment: &Assignment) -> Self {
         let Assignment { content, region, state, .. } = assignment;
-        let own_pool = DuplicatePool { data_bytes: region.total_bytes(), salt: state.salt };
-        let pool = content.shared_duplicates.unwrap_or(own_pool);
+        let stream_pool = DuplicatePool { data_bytes: region.total_bytes(), salt: state.salt };
+        let pool = content.shared_duplicates.unwrap_or(stream_pool);
         let payload = PayloadGenerator::new(
             content.compress_ratio,
             content.dedupe_ratio,

@@ -76,8 +76,8 @@ impl WatchedHosts {
                 path.hostname = Some(host.name.clone());
                 plan.targets.push(path);
             }
-            let own_notes = host.plan.notes.iter().filter(|note| !common_notes.contains(note));
-            plan.notes.extend(own_notes.map(|note| format!("{}: {note}", host.name)));
+            let host_notes = host.plan.notes.iter().filter(|note| !common_notes.contains(note));
+            plan.notes.extend(host_notes.map(|note| format!("{}: {note}", host.name)));
         }
         Ok((plan, WatchedHosts { agents, hosts }))
     }
