@@ -23,7 +23,9 @@ use crate::storage::Storage;
 use crate::store::Store;
 use crate::store::directory::{DirectoryStore, KeptDirectory};
 use crate::store::file::FileStore;
-use crate::verify::{KeptDataset, StateFolder, StateHeader, holds_dataset};
+use crate::verify::{
+    KeptDataset, StateFolder, StateHeader, holds_dataset, refuse_if_last_run_is_missing,
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct KeptDataRequest {
@@ -35,6 +37,8 @@ pub struct KeptDataRequest {
     pub host_name: Option<String>,
     /// For an agent, the other hosts that check data at the same time.
     pub other_host_names: Vec<String>,
+    /// Whether different volumes get the same host name and path, as they do in pods.
+    pub are_names_reused: bool,
 }
 
 /// Verified data that has been found, and is ready to be checked.
@@ -56,6 +60,22 @@ struct FoundDataset {
     writer_name: Option<String>,
 }
 
+/// A target, with the datasets in it that this host is to check.
+struct SearchedTarget {
+    description: Target,
+    found: Vec<FoundDataset>,
+}
+
+impl SearchedTarget {
+    fn is_directory(&self) -> bool {
+        self.description.kind == TargetKind::Directory
+    }
+
+    fn salts(&self) -> Vec<u64> {
+        self.found.iter().map(|dataset| dataset.salt).collect()
+    }
+}
+
 impl KeptDataCheck {
     /// Finds the verified data in each target, and its state in `states`.
     pub fn find(
@@ -74,8 +94,12 @@ impl KeptDataCheck {
             storage: Storage { stores: Vec::new(), default_store_count: 0, executor },
             datasets: Vec::new(),
         };
-        for path in check.request.targets.clone() {
-            check.add_target(&path)?;
+        let paths = check.request.targets.clone();
+        let searched: Vec<_> =
+            paths.iter().map(|path| check.search_target(path)).collect::<Result<_, _>>()?;
+        check.refuse_if_data_is_missing(&searched)?;
+        for target in searched {
+            check.add_target(target)?;
         }
         Ok(check)
     }
@@ -105,7 +129,7 @@ impl KeptDataCheck {
         CheckedData { targets: self.targets, datasets, early_end }
     }
 
-    fn add_target(&mut self, path: &Path) -> Result<(), Refusal> {
+    fn search_target(&mut self, path: &Path) -> Result<SearchedTarget, Refusal> {
         let target = System::live().inspect(path)?;
         System::check_access(&target.path, Permission::Read)?;
         let description = target.description.clone();
@@ -117,6 +141,25 @@ impl KeptDataCheck {
             let others = &self.request.other_host_names;
             found.retain(|it| it.writer_name.as_ref().is_none_or(|name| !others.contains(name)));
         }
+        Ok(SearchedTarget { description, found })
+    }
+
+    /// A file or device needs no such rule, because its states are also found by its name.
+    fn refuse_if_data_is_missing(&self, targets: &[SearchedTarget]) -> Result<(), Refusal> {
+        if self.request.are_names_reused {
+            return Ok(());
+        }
+        let all_salts: Vec<u64> = targets.iter().flat_map(SearchedTarget::salts).collect();
+        for target in targets.iter().filter(|target| target.is_directory()) {
+            let path = &target.description.path;
+            refuse_if_last_run_is_missing(&self.folder, path, &target.salts(), &all_salts)?;
+        }
+        Ok(())
+    }
+
+    fn add_target(&mut self, target: SearchedTarget) -> Result<(), Refusal> {
+        let is_directory = target.is_directory();
+        let SearchedTarget { description, found } = target;
         let earlier_count = self.datasets.len();
         for dataset in found {
             self.add_dataset(dataset, is_directory)?;

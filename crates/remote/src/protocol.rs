@@ -44,6 +44,8 @@ pub struct HostSettings {
     pub max_prepare_s: Option<f64>,
     /// Whether no other host can reach this host's devices, so that it may use all of each.
     pub has_own_devices: bool,
+    /// Whether the host is a pod, whose name and paths are the same whichever volume it has.
+    pub is_pod: bool,
     /// The coordinator fills this in for each host.
     pub host: HostIdentity,
 }

@@ -48,6 +48,34 @@ fn a_kept_file_that_is_corrupted_from_outside_is_found() {
 }
 
 #[test]
+fn the_data_of_an_earlier_run_does_not_pass_for_that_of_a_run_that_was_lost() {
+    let sandbox = Sandbox::new();
+    let run = |size: &str| {
+        let load = "--read 0 --operations 20 --verify --keep";
+        sandbox.run(&format!("run t --size {size} {load}")).exits(0);
+    };
+    let move_volume = |from: &str, to: &str| {
+        fs::rename(sandbox.path(from), sandbox.path(to)).unwrap();
+        fs::create_dir(sandbox.path(from)).unwrap();
+    };
+    run("256KiB");
+    let manifest_path = sandbox.data_files()[0].with_file_name("manifest.json");
+    let first_manifest = fs::read(&manifest_path).unwrap();
+    run("128KiB");
+    sandbox.run("verify t").exits(0).prints(&["was not cut off"]);
+
+    fs::write(&manifest_path, first_manifest).unwrap();
+    sandbox.run("verify t").refuses(&["last run is missing", "only other test data"]);
+    move_volume("t", "elsewhere");
+    sandbox.run("verify t").refuses(&["last run is missing", "no test data"]);
+    sandbox.run("verify elsewhere").exits(0);
+
+    // The records of data that is gone do not stand in the way of a later test.
+    run("256KiB");
+    sandbox.run("verify t").exits(0);
+}
+
+#[test]
 fn after_a_kill_unflushed_writes_may_be_new_and_flushed_ones_may_not_be_lost() {
     let sandbox = Sandbox::new();
     let running = sandbox.start(

@@ -12,7 +12,7 @@ use crate::region::Region;
 
 /// The writer starts a new segment long before this. Only a damaged or foreign file is longer.
 const MAX_SEGMENT_BYTES: u64 = 256 << 20;
-/// This much of the oldest segment is read to recognise a dataset.
+/// This much of a segment is read to recognise a dataset or its run.
 const RECOGNITION_RECORD_BYTES: u64 = 256 << 10;
 /// To recognise a dataset, this many of its oldest writes are tried, and as many other blocks.
 const RECOGNITION_BLOCKS: usize = 64;
@@ -145,6 +145,25 @@ impl History {
 
 fn is_same_run(a: &SegmentHeader, b: &SegmentHeader) -> bool {
     (a.series, a.run_started_us) == (b.series, b.run_started_us)
+}
+
+/// A run that wrote a dataset.
+#[derive(Debug)]
+pub struct RecordedRun {
+    /// On the clock of the record's machine, because a power cut can reset that of the writer.
+    pub started_us: u64,
+    /// The salt and the target of each dataset that it wrote.
+    pub datasets: Vec<(u64, String)>,
+}
+
+/// Returns `None` if the dataset has no record that can be read.
+pub fn last_recorded_run(folder: &StateFolder, salt: u64) -> Option<RecordedRun> {
+    let newest = folder.segments(salt).ok()?.pop()?;
+    let bytes = folder.store.read(&newest.file.name, 0, RECOGNITION_RECORD_BYTES).ok()?;
+    let Segment { header, frames, .. } = Segment::decode(bytes, salt)?;
+    let clock = frames.first().map_or(StoreClock::default(), |(frame, _)| frame.clock);
+    let started_us = clock.latest_us(header.run_started_us);
+    Some(RecordedRun { started_us, datasets: header.run.datasets })
 }
 
 /// Whether a file or device holds a dataset, however far behind its state. That is so if any sector

@@ -203,16 +203,18 @@ impl StateFolder {
         self.read_header(&StateFolder::state_name(salt))
     }
 
-    /// The headers of the states that were saved for a file or a device, in the order of their
-    /// offsets. Files that cannot be read are left out.
-    pub fn headers_with_target_path(&self) -> Vec<StateHeader> {
+    /// The headers of all states. Files that cannot be read are left out.
+    pub fn headers(&self) -> Vec<StateHeader> {
         let files = self.store.list().unwrap_or_default();
-        let mut headers: Vec<StateHeader> = files
-            .iter()
-            .filter(|file| file.name.ends_with(STATE_EXTENSION))
-            .filter_map(|file| self.read_header(&file.name).ok())
-            .filter(|header| header.target_path.is_some())
-            .collect();
+        let states = files.iter().filter(|file| file.name.ends_with(STATE_EXTENSION));
+        states.filter_map(|file| self.read_header(&file.name).ok()).collect()
+    }
+
+    /// The headers of the states that were saved for a file or a device, in the order of their
+    /// offsets.
+    pub fn headers_with_target_path(&self) -> Vec<StateHeader> {
+        let mut headers = self.headers();
+        headers.retain(|header| header.target_path.is_some());
         headers.sort_by_key(|header| header.parameters.region.start_bytes);
         headers
     }

@@ -270,7 +270,14 @@ impl Runner for HostGroup {
         let mut requests = BTreeMap::new();
         for &host_index in &self.active_host_indexes {
             let agent = &pool.agents()[host_index];
-            if agent.is_lost() {
+            if agent.is_lost() && self.settings.keep {
+                sink.event(Event::Notice(&format!(
+                    "{} keeps its test files; after a run with --verify, check them with `iogauge \
+                     verify` before another run replaces them; `iogauge clean --kept` on that host \
+                     removes them",
+                    agent.name
+                )));
+            } else if agent.is_lost() {
                 sink.event(Event::Notice(&format!(
                     "if its agent was killed, {} still has test files; run `iogauge clean` on that \
                      host to remove them",

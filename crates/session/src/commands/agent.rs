@@ -47,6 +47,7 @@ impl HostWork for ThisHost {
             is_copy: check.is_copy,
             host_name: Some(check.settings.host.name),
             other_host_names: check.other_host_names,
+            are_names_reused: check.settings.is_pod,
         };
         Ok(KeptDataCheck::find(request, states)?.run(sink, cancel))
     }

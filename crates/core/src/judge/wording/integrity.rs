@@ -41,9 +41,14 @@ pub fn integrity(reason: &IntegrityReason) -> String {
             if let Some(recovery) = recovery {
                 message += &format!(" {}", coverage(recovery));
             }
-            if *after_crash && !recovery.as_ref().is_some_and(|recovery| recovery.is_copy) {
+            let is_copy = recovery.as_ref().is_some_and(|recovery| recovery.is_copy);
+            if *after_crash && !is_copy {
                 message += " The run that wrote them ended abruptly, so a block whose last write \
-                    was not flushed was allowed to hold either its old or its new data.";
+                    was not flushed was allowed to hold either its old or its new data. iogauge \
+                    cannot see whether the storage lost its power then.";
+            } else if recovery.is_some() && !is_copy {
+                message += " The run was not cut off, so this does not show what a power cut \
+                    during writes would lose.";
             }
             if *overwritten_unread_blocks > 0 {
                 message += &format!(

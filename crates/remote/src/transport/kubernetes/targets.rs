@@ -100,6 +100,7 @@ pub fn settings_in_pods(settings: &HostSettings, volumes: &Volumes) -> HostSetti
         }
     }
     settings.has_own_devices = !volumes.is_shared;
+    settings.is_pod = true;
     if is_block {
         // What iogauge has asked for itself holds nobody's data. If a signature on it says
         // otherwise, the agent still refuses.
