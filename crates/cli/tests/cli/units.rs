@@ -26,6 +26,11 @@ fn cost_reads_bits_as_bits() {
 }
 
 #[test]
+fn an_objective_whose_unit_was_forgotten_is_refused() {
+    Sandbox::new().run(&format!("{RUN} --slo throughput>495")).refuses(&["no unit", "495MB/s"]);
+}
+
+#[test]
 fn an_objective_reads_bits_as_bits() {
     let sandbox = Sandbox::new();
     // The load is 1 GB/s, which is 8 Gbit/s.

@@ -1,6 +1,7 @@
 //! Service-level objectives, which are written as `[STREAM.][KIND.]METRIC<VALUE` or with `>`.
 
 mod relative;
+mod slips;
 
 use std::fmt;
 
