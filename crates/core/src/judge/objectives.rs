@@ -3,6 +3,7 @@
 //! An objective is met only if it holds whatever became of the operations whose latency is not
 //! fully known. If it depends on them, it is undecided.
 
+mod falling_rate;
 mod throttling;
 
 use super::checks::bucket::LOOKUP_KINDS;
@@ -23,6 +24,7 @@ pub fn judge_all(evidence: &Evidence) -> Vec<Objective> {
     let mut objectives: Vec<Objective> = slos.iter().map(|slo| judge(evidence, slo)).collect();
     for (objective, slo) in objectives.iter_mut().zip(slos) {
         throttling::withhold_if_throttled(objective, slo, evidence);
+        falling_rate::withhold_if_rate_fell(objective, slo, evidence);
     }
     if !objectives.is_empty() && has_left_out_peaks(evidence) {
         for objective in objectives.iter_mut().filter(|objective| objective.met) {
@@ -154,10 +156,9 @@ pub(super) fn judge_counts(slo: &Slo, mut counts: Counts, duration_s: f64) -> Ob
         value,
         met: holds(value) && !undecided,
         undecided,
-        peaks_left_out: false,
-        cpu_throttled: false,
         few_samples: lacks_samples(slo.metric(), &counts),
         limit_ns: slo.baseline_ns().and(slo.limit_ns()),
+        ..Objective::default()
     }
 }
 

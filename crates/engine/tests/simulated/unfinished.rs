@@ -21,6 +21,25 @@ fn operations_that_finish_after_the_end_count_at_their_real_latency() {
 }
 
 #[test]
+fn a_rate_that_is_met_only_until_the_disk_slows_down_is_undecided() {
+    let keys = "depth = 1; duration = 12; slo = ['iops>600', 'throughput>2.4MB/s', 'iops>200']";
+    let objectives_with =
+        |incident| simulate(with_incident(incident, disk(1, 1.0)), keys).objectives;
+
+    // The disk does 1,000 IOPS for 8 s and then 250, which is 750 on average.
+    let slowed = objectives_with(Incident::Slowdown { start_s: 8.0, factor: 4.0 });
+    assert_near(slowed[0].value, 750.0, 0.01);
+    assert_near(slowed[0].value_after_fall, 250.0, 0.01);
+    assert_near(slowed[1].value_after_fall, 250.0 * 4096.0, 0.01);
+    assert!(slowed[..2].iter().all(|objective| objective.undecided && !objective.met));
+    assert!(slowed[2].met);
+
+    let sped_up = objectives_with(Incident::Slowdown { start_s: 8.0, factor: 0.25 });
+    let stalled = objectives_with(Incident::Stall { start_s: 9.0, duration_s: 2.5 });
+    assert!(sped_up.iter().chain(&stalled).all(|objective| objective.met));
+}
+
+#[test]
 fn a_backlog_at_the_end_counts_in_the_latency_and_not_in_the_rate() {
     let model = with_incident(Incident::Stall { start_s: 8.0, duration_s: 5.0 }, disk(1, 0.1));
     let run = simulate(model, "rate = 1000; depth = 4; read = 50; duration = 10");

@@ -20,7 +20,7 @@ mod load;
 pub mod profile;
 mod redundancy;
 pub mod stalls;
-mod steady;
+pub mod steady;
 mod windows;
 
 use super::evidence::Evidence;
