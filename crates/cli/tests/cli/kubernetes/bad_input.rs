@@ -80,10 +80,11 @@ pub fn a_refused_permission_is_explained(trial: &Trial<'_>) {
     trial.assert_nothing_is_left();
 }
 
-pub fn a_program_that_cannot_run_in_the_image_is_explained(trial: &Trial<'_>) {
+pub fn a_program_needs_the_nodes_architecture_but_not_its_libraries(trial: &Trial<'_>) {
     let image = Kubernetes::IMAGE_WITHOUT_LIBRARIES;
     let line = format!("{RUN} --image {image}");
-    trial.sandbox.run(&line).refuses(&["cannot run in the image", image]);
+    // The program under test is dynamically linked, so it takes its libraries along.
+    trial.sandbox.run(&line).exits(0);
     trial.assert_nothing_is_left();
 
     const ELF_MACHINE_OFFSET: usize = 18;

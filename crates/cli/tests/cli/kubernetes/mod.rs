@@ -60,7 +60,7 @@ const WAITING: &[Scenario] = scenarios![
     volumes::a_retained_volume_is_named,
     volumes::a_dry_run_makes_nothing_and_prints_manifests_that_the_cluster_accepts,
     measuring::quick_tests_a_class,
-    bad_input::a_program_that_cannot_run_in_the_image_is_explained,
+    bad_input::a_program_needs_the_nodes_architecture_but_not_its_libraries,
     bad_input::a_retained_volume_that_is_still_being_made_is_mentioned,
     bad_input::a_missing_class_is_explained,
     bad_input::a_refused_permission_is_explained,

@@ -1,6 +1,7 @@
 //! Gets iogauge into pods that run, and starts the agents there with `kubectl exec`.
 
 use std::fs::File;
+use std::path::Path;
 use std::process::Child;
 use std::time::Instant;
 
@@ -13,7 +14,7 @@ use super::in_pod::POD_DIRECTORY;
 use super::kubectl::{Kubectl, KubectlError};
 use super::manifests::PodPlan;
 use super::pod_set::PodSet;
-use super::program::{LocalProgram, OTHER_PROGRAM_FIX};
+use super::program::{LocalProgram, OTHER_PROGRAM_FIX, STATIC_BUILD_FIX};
 use crate::agent_pool::AgentPool;
 use crate::connected_agent::{AgentRegistrar, ConnectedAgent};
 use crate::protocol::VERSION;
@@ -24,13 +25,20 @@ use crate::transport::parallel::for_each_host;
 /// Takes the pod's directory and the wanted version. Prints `installed`, or else the architecture.
 const PROBE_SCRIPT: &str = r#"if [ "$(iogauge --version 2>/dev/null)" = "$2" ]; then
 ln -s "$(command -v iogauge)" "$1/iogauge" && echo installed; else uname -m; fi"#;
-/// Takes the pod's directory, the wanted version and the program's size. The copy gets its name
-/// last, because the pod's main process starts it then.
-const COPY_SCRIPT: &str = r#"cd "$1" && cat > copy && chmod 755 copy || exit 1
-[ $(wc -c < copy) -eq "$3" ] || { echo "the copy is incomplete" >&2; exit 1; }
-version=$(./copy --version) || exit 86
-[ "$version" = "$2" ] || { echo "it is $version, and the coordinator is $2" >&2; exit 87; }
-mv copy iogauge"#;
+/// Takes the pod's directory, a file name and the file's size.
+const COPY_SCRIPT: &str = r#"cd "$1" && cat > "$2" && chmod 755 "$2" || exit 1
+[ $(wc -c < "$2") -eq "$3" ] || { echo "the copy of $2 is incomplete" >&2; exit 1; }"#;
+/// Takes the pod's directory and the name of the dynamic loader there. Writes the script `start`,
+/// which runs the copy with the libraries in that directory, whatever the image has.
+const WRITE_STARTER_SCRIPT: &str = r#"cd "$1" &&
+printf '#!/bin/sh\nexec %s --library-path %s %s "$@"\n' "$1/$2" "$1" "$1/copy" > start &&
+chmod 755 start"#;
+/// Takes the pod's directory, a file name and the wanted version. The file is named `iogauge` last,
+/// because the pod's main process starts it then.
+const ACTIVATE_SCRIPT: &str = r#"cd "$1" || exit 1
+version=$("./$2" --version) || exit 86
+[ "$version" = "$3" ] || { echo "it is $version, and the coordinator is $3" >&2; exit 87; }
+mv "$2" iogauge"#;
 const EXIT_DOES_NOT_RUN: i32 = 86;
 const EXIT_OTHER_VERSION: i32 = 87;
 
@@ -73,26 +81,62 @@ impl PodTransport {
         Ok(format!("{POD_DIRECTORY}/iogauge"))
     }
 
+    /// A dynamically linked program gets its libraries only if those of the image do not do.
     fn copy(&self, program: &LocalProgram, pod: &Pod, version: &str) -> Result<(), Refusal> {
-        let path = program.path.display();
-        let unreadable =
-            |error| Refusal::new(format!("cannot read {path}: {error}"), OTHER_PROGRAM_FIX);
-        let file = File::open(&program.path).map_err(unreadable)?;
-        let size_bytes = file.metadata().map_err(unreadable)?.len().to_string();
-        let words = ["sh", "-c", COPY_SCRIPT, "sh", POD_DIRECTORY, version, &size_bytes];
-        let kubectl = self.kubectl.with_timeout(self.plan.options.start_timeout());
-        match kubectl.exec(&pod.name, &words, Some(file)) {
-            Ok(_) => Ok(()),
+        let copy_failed = |error| self.refusal(&error, &format!("copy iogauge into {}", pod.host));
+        let activate = |name| self.run_script(pod, ACTIVATE_SCRIPT, &[name, version], None);
+        self.copy_file(&program.path, pod, "copy")?;
+        let mut outcome = activate("copy");
+        if let Err(KubectlError::Failed { exit_code: Some(EXIT_DOES_NOT_RUN), .. }) = &outcome
+            && let Some(libraries) = &program.libraries
+        {
+            for library in &libraries.files {
+                self.copy_file(&library.path, pod, &library.name)?;
+            }
+            self.run_script(pod, WRITE_STARTER_SCRIPT, &[&libraries.loader_name], None)
+                .map_err(copy_failed)?;
+            outcome = activate("start");
+        }
+        match outcome {
+            Ok(()) => Ok(()),
             Err(KubectlError::Failed { exit_code: Some(code), message })
                 if [EXIT_DOES_NOT_RUN, EXIT_OTHER_VERSION].contains(&code) =>
             {
                 let lacks_libraries = code == EXIT_DOES_NOT_RUN && program.for_linux()?.is_dynamic;
-                let why = if lacks_libraries { " is dynamically linked, and" } else { "" };
+                let (why, fix) = if lacks_libraries {
+                    (" is dynamically linked, and", STATIC_BUILD_FIX)
+                } else {
+                    ("", OTHER_PROGRAM_FIX)
+                };
+                let path = program.path.display();
                 let cause = format!("{path}{why} cannot run in the image {}: {message}", pod.image);
-                Err(Refusal::new(cause, OTHER_PROGRAM_FIX))
+                Err(Refusal::new(cause, fix))
             }
-            Err(error) => Err(self.refusal(&error, &format!("copy iogauge into {}", pod.host))),
+            Err(error) => Err(copy_failed(error)),
         }
+    }
+
+    fn copy_file(&self, path: &Path, pod: &Pod, name_in_pod: &str) -> Result<(), Refusal> {
+        let unreadable = |error| {
+            Refusal::new(format!("cannot read {}: {error}", path.display()), OTHER_PROGRAM_FIX)
+        };
+        let file = File::open(path).map_err(unreadable)?;
+        let size_bytes = file.metadata().map_err(unreadable)?.len().to_string();
+        self.run_script(pod, COPY_SCRIPT, &[name_in_pod, &size_bytes], Some(file))
+            .map_err(|error| self.refusal(&error, &format!("copy iogauge into {}", pod.host)))
+    }
+
+    /// The script gets the pod's directory, and then the arguments.
+    fn run_script(
+        &self,
+        pod: &Pod,
+        script: &str,
+        arguments: &[&str],
+        input: Option<File>,
+    ) -> Result<(), KubectlError> {
+        let words = [&["sh", "-c", script, "sh", POD_DIRECTORY], arguments].concat();
+        let kubectl = self.kubectl.with_timeout(self.plan.options.start_timeout());
+        kubectl.exec(&pod.name, &words, input).map(drop)
     }
 
     fn connect(

@@ -11,6 +11,7 @@ mod facts;
 mod in_pod;
 mod kubectl;
 mod labels;
+mod libraries;
 mod manifests;
 mod object;
 mod options;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use iogauge_core::Refusal;
 
+use super::libraries::SharedLibraries;
 use super::options::PodOptions;
 
 /// The headers of an ELF file lie within this many bytes.
@@ -13,6 +14,9 @@ const HEADER_BYTES: u64 = 4096;
 const PROGRAM_HEADER_INTERPRETER: u64 = 3;
 pub const OTHER_PROGRAM_FIX: &str = "name the static iogauge of the Linux release with \
      --agent-file, or an image that holds iogauge with --image";
+pub const STATIC_BUILD_FIX: &str = "in iogauge's source folder, run `cargo rustc --locked --release \
+     -p iogauge --bin iogauge -- -C target-feature=+crt-static`, and use target/release/iogauge; or \
+     name the static iogauge of the Linux release with --agent-file";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Architecture {
@@ -66,6 +70,8 @@ pub struct LocalProgram {
     pub path: PathBuf,
     /// `None` if it is for another system.
     pub linux: Option<LinuxProgram>,
+    /// `None` if it needs none, or if this machine does not have them all.
+    pub libraries: Option<SharedLibraries>,
 }
 
 impl LocalProgram {
@@ -82,7 +88,9 @@ impl LocalProgram {
                 Refusal::new(format!("cannot read {}: {error}", path.display()), OTHER_PROGRAM_FIX)
             },
         )?;
-        Ok(Some(LocalProgram { linux: LinuxProgram::from_header(&header), path }))
+        let linux = LinuxProgram::from_header(&header);
+        let libraries = linux.filter(|it| it.is_dynamic).and_then(|_| SharedLibraries::of(&path));
+        Ok(Some(LocalProgram { path, linux, libraries }))
     }
 
     pub fn for_linux(&self) -> Result<LinuxProgram, Refusal> {
@@ -98,13 +106,14 @@ impl LocalProgram {
         if options.image.is_some() && options.agent_file.is_none() {
             return Ok(());
         }
-        if self.for_linux()?.is_dynamic && options.image.is_none() {
+        if self.for_linux()?.is_dynamic && self.libraries.is_none() && options.image.is_none() {
             let cause = format!(
-                "{} is dynamically linked, so it cannot run in the image {}",
+                "{} is dynamically linked, and `ldd` does not find its libraries on this machine, so it \
+                 cannot run in the image {}",
                 self.path.display(),
                 options.image()
             );
-            return Err(Refusal::new(cause, OTHER_PROGRAM_FIX));
+            return Err(Refusal::new(cause, STATIC_BUILD_FIX));
         }
         Ok(())
     }

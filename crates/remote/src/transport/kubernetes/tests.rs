@@ -9,6 +9,7 @@ use super::clean::{CleanRules, ObjectOutcome};
 use super::facts::masked_parameters;
 use super::kubectl::first_error;
 use super::labels::{CoordinatorLock, CoordinatorState, KEPT_LABEL, RunIdentity};
+use super::libraries::SharedLibraries;
 use super::manifests::PodPlan;
 use super::object::Object;
 use super::options::{PodOptions, RunAs, Toleration};
@@ -312,4 +313,24 @@ fn a_program_is_known_by_its_elf_header() {
     assert!(LinuxProgram::from_header(&header).unwrap().is_dynamic);
     assert_eq!(LinuxProgram::from_header(&header[..40]), None);
     assert_eq!(LinuxProgram::from_header(b"MZ\x90\0"), None);
+}
+
+#[test]
+fn the_libraries_of_a_program_are_read_from_the_listing_of_ldd() {
+    let glibc = "\tlinux-vdso.so.1 (0x00007efc3ec2c000)\n\
+        \tlibc.so.6 => /opt/my libs/libc-2.28.so (0x00007efc3a61e000)\n\
+        \t/lib64/ld-linux-x86-64.so.2 (0x00007efc3ec2e000)\n";
+    let libraries = SharedLibraries::from_listing(glibc).unwrap();
+    assert_eq!(libraries.loader_name, "ld-linux-x86-64.so.2");
+    let files = libraries.files.iter().map(|it| (it.name.as_str(), it.path.to_str().unwrap()));
+    assert_eq!(
+        Vec::from_iter(files),
+        [
+            ("libc.so.6", "/opt/my libs/libc-2.28.so"),
+            ("ld-linux-x86-64.so.2", "/lib64/ld-linux-x86-64.so.2")
+        ]
+    );
+    let incomplete = format!("{glibc}\tlibgcc_s.so.1 => not found\n");
+    assert_eq!(SharedLibraries::from_listing(&incomplete), None);
+    assert_eq!(SharedLibraries::from_listing("\tstatically linked\n"), None);
 }
