@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use iogauge_core::Error;
-use iogauge_core::judge::CheckedData;
+use iogauge_core::judge::{CheckedData, Setup};
 use iogauge_core::runner::{Cancel, Event, Runner, Sink};
 use iogauge_core::state_store::StateStore;
 use iogauge_host::prelude::*;
@@ -189,7 +189,7 @@ impl Sink for Coordinator {
                 self.wait_for_common_start();
             }
             Event::Started(setup) => self.replies.send(&Reply::Started {
-                setup: setup.clone().into(),
+                setup: Box::new(Setup { boot_id: System::live().boot_id(), ..setup.clone() }),
                 monotonic_ns: clock::monotonic_ns(),
             }),
             Event::Interval(sample) => self.replies.send(&Reply::Interval(sample.clone().into())),

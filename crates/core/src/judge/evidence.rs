@@ -3,6 +3,8 @@
 //! A journal holds the same three things, so a killed run is rebuilt by the code that builds a
 //! live one.
 
+use std::collections::BTreeSet;
+
 use crate::schema::v1::OpKind;
 use crate::schema::v1::bucket::RequestCounts;
 use crate::schema::v1::environment::Target;
@@ -40,6 +42,20 @@ impl Setup {
     }
 }
 
+/// What a test sent to one group of devices.
+#[derive(Debug, Clone)]
+pub(super) struct TestTraffic {
+    pub top_names: BTreeSet<String>,
+    pub leaf_names: BTreeSet<String>,
+    /// This includes what the page cache read ahead.
+    pub read_bytes: u64,
+    pub written_bytes: u64,
+    /// The sizes of the test's operations, added up.
+    pub completed_bytes: u64,
+    pub max_in_flight_bytes: u64,
+    pub max_file_system_write_bytes: u64,
+}
+
 /// The record of one run.
 #[derive(Debug, Clone)]
 pub struct Evidence {
@@ -55,6 +71,8 @@ pub struct Evidence {
     pub(super) suspensions: Vec<Suspension>,
     /// The requests to buckets during the warm-up.
     pub(super) warmup_requests: RequestCounts,
+    /// What the test's other hosts did on the devices of this machine.
+    pub(super) peer_traffic: Vec<TestTraffic>,
 }
 
 impl Evidence {
@@ -70,6 +88,7 @@ impl Evidence {
             intervals: Vec::new(),
             suspensions: Vec::new(),
             warmup_requests: RequestCounts::default(),
+            peer_traffic: Vec::new(),
         }
     }
 

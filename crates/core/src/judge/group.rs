@@ -29,7 +29,8 @@ struct AssessedHost {
 }
 
 /// `was_cancelled` says whether the user stopped the run.
-pub fn group_ending(hosts: Vec<HostFacts>, test: &Test, was_cancelled: bool) -> Ending {
+pub fn group_ending(mut hosts: Vec<HostFacts>, test: &Test, was_cancelled: bool) -> Ending {
+    add_peer_traffic(&mut hosts);
     let mut ending = Ending::default();
     let mut assessed_hosts = Vec::new();
     for host in hosts {
@@ -53,6 +54,23 @@ pub fn group_ending(hosts: Vec<HostFacts>, test: &Test, was_cancelled: bool) -> 
     ending.error = first_dropout.and_then(|host| host.error);
     ending.hosts = results;
     ending
+}
+
+/// Tells each host what the other hosts on its machine did, which is not another program's load.
+fn add_peer_traffic(hosts: &mut [HostFacts]) {
+    let mut by_machine: BTreeMap<String, Vec<&mut Evidence>> = BTreeMap::new();
+    for evidence in hosts.iter_mut().filter_map(|host| host.evidence.as_mut()) {
+        if let Some(boot_id) = evidence.setup.boot_id.clone() {
+            by_machine.entry(boot_id).or_default().push(evidence);
+        }
+    }
+    for peers in by_machine.into_values() {
+        let traffic = Vec::from_iter(peers.iter().map(|evidence| evidence.test_traffic()));
+        for (index, evidence) in peers.into_iter().enumerate() {
+            evidence.peer_traffic =
+                [traffic[..index].concat(), traffic[index + 1..].concat()].concat();
+        }
+    }
 }
 
 fn assess_host(facts: HostFacts, was_cancelled: bool) -> AssessedHost {

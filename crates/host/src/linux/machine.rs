@@ -28,6 +28,10 @@ impl MachineInfo for System {
         }
     }
 
+    fn boot_id(&self) -> Option<String> {
+        self.read("/proc/sys/kernel/random/boot_id")
+    }
+
     fn memory_bytes(&self) -> Option<u64> {
         self.meminfo_bytes("MemTotal:")
     }

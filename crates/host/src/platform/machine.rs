@@ -25,6 +25,11 @@ pub trait MachineInfo {
     /// targets.
     fn environment(&self) -> Environment;
 
+    /// A value that all processes on one running kernel share, even in different containers.
+    fn boot_id(&self) -> Option<String> {
+        None
+    }
+
     /// The size of the machine's memory.
     fn memory_bytes(&self) -> Option<u64>;
 

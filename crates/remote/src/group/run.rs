@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use iogauge_core::Error;
-use iogauge_core::judge::{self, Evidence, HostFacts, Setup};
+use iogauge_core::judge::{self, CheckId, Evidence, HostFacts, Setup};
 use iogauge_core::runner::{Cancel, Event, HostRate, Sink};
 use iogauge_core::schema::v1::evidence::{Ending, Sample, Tally, Tick};
 use iogauge_core::schema::v1::result::Status;
@@ -200,6 +200,7 @@ impl GroupRun<'_> {
     }
 
     fn record_sample(&mut self, host_index: usize, sample: Sample) {
+        let shares_its_machine = self.shares_its_machine(host_index);
         let Some(host) = self.hosts.get_mut(&host_index) else { return };
         let Some(evidence) = &mut host.evidence else { return };
         evidence.add_to_totals(&sample);
@@ -207,6 +208,10 @@ impl GroupRun<'_> {
         if !sample.warmup && second.is_multiple_of(EARLY_CHECK_INTERVAL_S) {
             let host_name = &self.pool.agents()[host_index].name;
             for check in evidence.concerns() {
+                // The I/O of the other hosts on its machine is known only when the run has ended.
+                if shares_its_machine && check.is(CheckId::OtherLoad) {
+                    continue;
+                }
                 if self.reported_check_ids.insert(check.id.clone()) {
                     let notice = format!("{host_name}: {}: {}", check.id, check.message);
                     self.sink.event(Event::Notice(&notice));
@@ -214,6 +219,13 @@ impl GroupRun<'_> {
             }
         }
         self.aligner.add_sample(host_index, sample);
+    }
+
+    fn shares_its_machine(&self, host_index: usize) -> bool {
+        let boot_id_of =
+            |index: &usize| self.hosts.get(index)?.evidence.as_ref()?.setup.boot_id.as_ref();
+        let Some(boot_id) = boot_id_of(&host_index) else { return false };
+        self.hosts.keys().any(|index| *index != host_index && boot_id_of(index) == Some(boot_id))
     }
 
     fn record_ending(&mut self, host_index: usize, ending: Ending) {

@@ -4,7 +4,7 @@ use super::device_group::{CountedDevices, DeviceBytes, DeviceGroup, device_group
 use super::layer_traffic::{LayerTraffic, layer_traffic};
 use super::redundancy::sync_while_measuring;
 use crate::judge::check_id::CheckId;
-use crate::judge::evidence::Evidence;
+use crate::judge::evidence::{Evidence, TestTraffic};
 use crate::judge::finding::Finding;
 use crate::judge::reason::{
     LinkReason, MissedDeviceCause, OtherLoadReason, ReachedDeviceReason, Transfer,
@@ -193,14 +193,14 @@ fn judge_extra_bytes(
     layers: &LayerTraffic,
 ) -> Finding {
     let finding = |verdict, reason| Finding::new(CheckId::OtherLoad, verdict, reason);
-    let tally = group.tally();
-    let test_bytes = DeviceBytes {
-        read_bytes: bytes_read_for_test(group, &tally),
-        written_bytes: tally.written_bytes(),
-    };
+    let mut test = TestTraffic::on(group);
+    for peer in group.evidence.peer_traffic.iter().filter(|peer| peer.passes_through(&counted)) {
+        test.add(peer);
+    }
+    let test_bytes = DeviceBytes { read_bytes: test.read_bytes, written_bytes: test.written_bytes };
     let extra = counted.bytes.minus(test_bytes).minus(layers.explained);
     let extra_bytes = extra.total();
-    let tolerated_bytes = tolerated_extra_bytes(group, &tally);
+    let tolerated_bytes = tolerated_extra_bytes(&test, group.evidence.duration_s());
 
     let device = counted.name;
     if extra_bytes <= tolerated_bytes {
@@ -218,7 +218,7 @@ fn judge_extra_bytes(
         return finding(Unknown, OtherLoadReason::LayerTraffic { device, layer, extra_bytes });
     }
     if foreign.read_bytes <= tolerated_bytes
-        && foreign.written_bytes <= max_file_system_write_bytes(group, &tally)
+        && foreign.written_bytes <= test.max_file_system_write_bytes
     {
         let extra_written_bytes = extra.written_bytes;
         return finding(Unknown, OtherLoadReason::ExtraWrites { device, extra_written_bytes });
@@ -231,6 +231,46 @@ fn judge_extra_bytes(
     finding(Warn, reason)
 }
 
+impl Evidence {
+    /// What this host's run sent to each group of its devices.
+    pub(in crate::judge) fn test_traffic(&self) -> Vec<TestTraffic> {
+        device_groups(self).iter().map(TestTraffic::on).collect()
+    }
+}
+
+impl TestTraffic {
+    fn on(group: &DeviceGroup<'_>) -> TestTraffic {
+        let tally = group.tally();
+        let top_devices = group.targets().flat_map(Target::top_devices);
+        TestTraffic {
+            top_names: top_devices.map(|device| device.name.clone()).collect(),
+            leaf_names: group.machine_wide_leaf_names(),
+            read_bytes: bytes_read_for_test(group, &tally),
+            written_bytes: tally.written_bytes(),
+            completed_bytes: tally.total().bytes,
+            max_in_flight_bytes: group.max_in_flight_bytes(),
+            max_file_system_write_bytes: max_file_system_write_bytes(group, &tally),
+        }
+    }
+
+    /// Whether these devices counted all of it. If only a part did, nobody knows how large it was.
+    fn passes_through(&self, counted: &CountedDevices) -> bool {
+        [&self.top_names, &self.leaf_names]
+            .iter()
+            .any(|names| !names.is_empty() && names.is_subset(&counted.machine_wide_names))
+    }
+
+    fn add(&mut self, other: &TestTraffic) {
+        self.read_bytes = self.read_bytes.saturating_add(other.read_bytes);
+        self.written_bytes = self.written_bytes.saturating_add(other.written_bytes);
+        self.completed_bytes = self.completed_bytes.saturating_add(other.completed_bytes);
+        self.max_in_flight_bytes =
+            self.max_in_flight_bytes.saturating_add(other.max_in_flight_bytes);
+        self.max_file_system_write_bytes =
+            self.max_file_system_write_bytes.saturating_add(other.max_file_system_write_bytes);
+    }
+}
+
 /// The page cache reads ahead for a buffered stream, and those reads belong to the test too.
 fn bytes_read_for_test(group: &DeviceGroup<'_>, tally: &Tally) -> u64 {
     let is_buffered = group.streams().any(|stream| stream.io.buffered);
@@ -241,10 +281,10 @@ fn bytes_read_for_test(group: &DeviceGroup<'_>, tally: &Tally) -> u64 {
 }
 
 /// Other I/O is tolerated up to a tenth of the test's I/O, or up to a small fixed rate.
-fn tolerated_extra_bytes(group: &DeviceGroup<'_>, tally: &Tally) -> u64 {
-    let ignored_bytes = (IGNORED_OTHER_BYTES_PER_S as f64 * group.evidence.duration_s()) as u64;
-    let tenth_of_test_bytes = tally.total().bytes / 10;
-    tenth_of_test_bytes.max(ignored_bytes).max(MIB).saturating_add(group.max_in_flight_bytes())
+fn tolerated_extra_bytes(test: &TestTraffic, duration_s: f64) -> u64 {
+    let ignored_bytes = (IGNORED_OTHER_BYTES_PER_S as f64 * duration_s) as u64;
+    let tenth_of_test_bytes = test.completed_bytes / 10;
+    tenth_of_test_bytes.max(ignored_bytes).max(MIB).saturating_add(test.max_in_flight_bytes)
 }
 
 /// The most bytes that the file system itself may have written besides the test's data.

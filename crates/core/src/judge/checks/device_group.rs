@@ -53,6 +53,8 @@ impl DeviceBytes {
 /// One set of counters, and what a message calls the devices that keep them.
 pub struct CountedDevices {
     pub name: String,
+    /// The names by which every process on the machine knows them.
+    pub machine_wide_names: BTreeSet<String>,
     pub bytes: DeviceBytes,
 }
 
@@ -146,7 +148,18 @@ impl<'a> DeviceGroup<'a> {
     /// What the disks or the share counted.
     pub fn counted_at_bottom(&self) -> Option<CountedDevices> {
         let bytes = self.counted_bytes(&self.leaf_names)?;
-        Some(CountedDevices { name: self.device_name(), bytes })
+        let machine_wide_names = self.machine_wide_leaf_names();
+        Some(CountedDevices { name: self.device_name(), machine_wide_names, bytes })
+    }
+
+    /// Two containers may have different shares at one mount point, so a share is known by its source.
+    pub fn machine_wide_leaf_names(&self) -> BTreeSet<String> {
+        match &self.main_target.file_system {
+            Some(share) if self.main_target.backing == Backing::Nfs => {
+                [share.source.clone()].into()
+            }
+            _ => self.leaf_names.iter().map(|&name| name.to_owned()).collect(),
+        }
     }
 
     /// What the top of the stack counted, if it has layers. The device mapper does not say reliably
@@ -166,7 +179,8 @@ impl<'a> DeviceGroup<'a> {
         let bytes = self.counted_bytes(&names).filter(|bytes| bytes.total() > 0)?;
         let display_names: Vec<String> =
             top_devices.into_iter().map(Device::display_name).collect();
-        Some(CountedDevices { name: display_names.join(", "), bytes })
+        let machine_wide_names = names.into_iter().map(str::to_owned).collect();
+        Some(CountedDevices { name: display_names.join(", "), machine_wide_names, bytes })
     }
 
     /// What the named devices counted. The value is `None` without names, or if any has no

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{command_test, find_check, setup_of};
-use crate::judge::{CheckId, Evidence};
+use crate::judge::{CheckId, Evidence, HostFacts, group_ending};
 use crate::schema::v1::OpKind;
 use crate::schema::v1::environment::{
     Backing, Device, DevicePath, DeviceState, FileSystem, Layer, RaidState, RaidSync, Target,
@@ -272,4 +272,30 @@ fn the_ebs_limit_that_was_hit_is_named() {
     assert_drive(volume(Some(own_limit)), id, Pass, "the volume's IOPS limit for 9");
     let instance_limit = EbsLimits { over_instance_throughput_s: 8.0, ..none };
     assert_drive(volume(Some(instance_limit)), id, Warn, "the instance's throughput limit for 8");
+}
+
+#[test]
+fn the_hosts_of_one_machine_are_not_other_load_to_each_other() {
+    // Each of two hosts reads 50 MiB from a volume of its own. The first one's is on sda.
+    let verdict = |second_machine: &str, second_disk: &str, counted_mib: u64| {
+        let host = |machine: &str, volume: &str, disk: &str| {
+            let target = target_on(&[layer(volume, Layer::Lvm, &[disk])]);
+            let mut evidence = run_on(target, (50, 0), &[(volume, 50, 0), (disk, counted_mib, 0)]);
+            evidence.setup.boot_id = Some(machine.to_owned());
+            HostFacts {
+                name: volume.to_owned(),
+                evidence: Some(evidence),
+                error: None,
+                start_offset_s: Some(0.0),
+                clock_offset_s: None,
+            }
+        };
+        let hosts = vec![host("a", "dm-0", "sda"), host(second_machine, "dm-1", second_disk)];
+        let ending = group_ending(hosts, &Test::of_streams(vec![Stream::default()]), false);
+        find_check(&ending.checks, CheckId::OtherLoad).status
+    };
+    assert_eq!(verdict("a", "sda", 100), Pass);
+    assert_eq!(verdict("a", "sda", 130), Warn);
+    assert_eq!(verdict("b", "sda", 100), Warn);
+    assert_eq!(verdict("a", "sdb", 100), Warn);
 }

@@ -77,6 +77,9 @@ pub struct SetupRecord<T> {
     /// The system call behind each flush.
     pub flush_call: Option<String>,
     pub virtual_machine: Option<bool>,
+    /// An agent sets this. Hosts that have the same value run on one kernel, as do the pods of a node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boot_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_plan: Option<PowerPlan>,
     pub targets: Vec<Target>,
