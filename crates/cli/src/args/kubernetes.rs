@@ -46,7 +46,7 @@ pub struct KubernetesArgs {
     /// The path of iogauge in an --image that is not called iogauge. It then needs no shell
     #[arg(long, value_name = "PATH")]
     agent_in_image: Option<String>,
-    /// A static iogauge for Linux, to copy into the pods. Default: this program
+    /// An iogauge for Linux, to copy into the pods. Default: this program
     #[arg(long, value_name = "FILE")]
     agent_file: Option<PathBuf>,
     /// Uses only nodes with this label
@@ -98,6 +98,7 @@ impl KubernetesArgs {
             run_as: self.run_as,
             fs_group: self.fs_group,
             start_timeout_s: self.start_timeout,
+            group_name: None,
         };
         (self.kubernetes || options != PodOptions::default()).then_some(options)
     }

@@ -65,6 +65,8 @@ pub fn a_sweep_finds_the_cap_of_each_class(trial: &Trial<'_>) {
     for (class, cap_iops) in Kubernetes::CAPPED_CLASSES {
         let run = runs.iter().find(|run| run["labels"]["storage-class"] == class).unwrap();
         assert_near(&run["total"]["iops"], cap_iops.into(), 0.1);
+        let targets = result["environment"]["targets"].to_string();
+        assert_contains(&targets, &[&format!("\"{class}/pod-0:/volume\"")]);
     }
     trial.assert_nothing_is_left();
 }

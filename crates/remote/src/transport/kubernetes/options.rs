@@ -44,6 +44,8 @@ pub struct PodOptions {
     pub run_as: Option<RunAs>,
     pub fs_group: Option<u32>,
     pub start_timeout_s: Option<f64>,
+    /// No flag sets this. In a sweep, it tells these pods from those with other volumes.
+    pub group_name: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -258,7 +258,7 @@ impl Runner for PodGroup {
         let mut plan = self.hosts.insert(hosts).plan(&filled_tests)?;
         plan.notes.extend(notes);
         plan.notes.extend(self.notes());
-        Ok(Plan { pods: self.pods().to_vec(), ..plan })
+        Ok(self.with_pods(plan))
     }
 
     fn save_states_in(&mut self, store: Arc<dyn StateStore>) {
@@ -272,7 +272,7 @@ impl Runner for PodGroup {
         if let Some(set) = &mut self.set {
             set.keep_claims()?;
         }
-        Ok(Plan { pods: self.pods().to_vec(), ..plan })
+        Ok(self.with_pods(plan))
     }
 
     fn run(
@@ -335,6 +335,19 @@ impl Runner for PodGroup {
 }
 
 impl PodGroup {
+    /// Every group has a `pod-0`, so the name of the group goes before those of its pods.
+    fn with_pods(&self, mut plan: Plan) -> Plan {
+        plan.pods = self.pods().to_vec();
+        if let Some(group_name) = &self.options.group_name {
+            let hosts = plan.pods.iter_mut().map(|pod| &mut pod.host);
+            let paths = plan.targets.iter_mut().map(|planned| &mut planned.target.path);
+            for name in hosts.chain(paths) {
+                *name = format!("{group_name}/{name}");
+            }
+        }
+        plan
+    }
+
     /// An agent cannot tell why its pod was stopped, but the cluster can.
     fn with_lost_pods(&self, message: String) -> String {
         let causes = self.set.as_ref().map(PodSet::explain_lost_pods).unwrap_or_default();

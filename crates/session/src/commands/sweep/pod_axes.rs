@@ -36,6 +36,10 @@ pub fn pod_options<'a>(
             let cause = format!("`{name}` is varied, but --{name} also gives it a value");
             return Err(at_axis(Refusal::new(cause, format!("leave --{name} out"))));
         }
+        options.group_name = Some(match &options.group_name {
+            Some(earlier_values) => format!("{earlier_values}/{value}"),
+            None => value.clone(),
+        });
     }
     Ok(options)
 }
