@@ -1,23 +1,32 @@
 //! Finds what made a test easier for the after side, so that its figures cannot clear the change.
 
+use std::path::Path;
+
 use iogauge_core::judge::Run;
+use iogauge_core::schema::v1::environment::Target;
 use iogauge_core::stats::mean;
-use iogauge_core::units::{show_ns, show_number};
+use iogauge_core::units::{show_bytes, show_ns, show_number};
 use iogauge_core::workload::Stream;
 
 use super::failures::ExecutionCounts;
 use super::kinds::kinds_missing_from;
-use super::run_groups::TestPair;
+use super::run_groups::{RunGroup, TestPair};
 use super::steps::steps_missing_from;
 
 /// Each advantage is a clause that can follow "because".
 pub fn advantages_of_after_side(pair: TestPair<'_>, margin_pct: f64) -> Vec<String> {
     let (before, after) = (pair.before.runs(), pair.after.runs());
+    let sides: Sides<'_> = [&before, &after];
+    let mut advantages = Vec::from_iter(missing_mount(pair));
+    // A sweep varies the load on purpose, so it does not look for these, nor for a missing kind.
+    advantages.extend(smaller_working_set(sides));
+    advantages.extend(more_caching(sides));
     if pair.before.key.is_search {
-        return looser_limits([&before, &after], max_ratio(margin_pct));
+        advantages.extend(looser_limits(sides, max_ratio(margin_pct)));
+        return advantages;
     }
-    let mut advantages = advantages_in_runs([&before, &after], margin_pct);
-    // A sweep may vary the mix on purpose, so this is not among the advantages that it looks for.
+    advantages.extend(advantages_in_runs(sides, margin_pct));
+    advantages.extend(shallower_queue(sides, max_ratio(margin_pct)));
     let missing_kinds = kinds_missing_from(&after, &before).into_iter();
     advantages
         .extend(missing_kinds.map(|kind| format!("only the before side has {}s", kind.name())));
@@ -79,6 +88,75 @@ fn lighter_load(sides: Sides<'_>, max_ratio: f64) -> Option<String> {
             )
         })
     })
+}
+
+/// The mean over the runs of a figure that is added up over each run's streams.
+fn stream_sums(sides: Sides<'_>, figure_of: fn(&Stream) -> Option<f64>) -> Option<(f64, f64)> {
+    means(sides, |run| run.test.streams().iter().map(figure_of).sum())
+}
+
+/// With fewer operations in flight, each waits for less time, however slow the storage is. A paced
+/// stream is timed from when each operation was due, so it gains nothing.
+fn shallower_queue(sides: Sides<'_>, max_ratio: f64) -> Option<String> {
+    let (before, after) = stream_sums(sides, |stream| {
+        let depth = f64::from(stream.depth) * f64::from(stream.workers);
+        Some(if stream.is_paced() { 0.0 } else { depth })
+    })?;
+    (before > max_ratio * after).then(|| {
+        format!(
+            "the after side had a lighter load: the queue depth fell from {} to {}",
+            show_number(before),
+            show_number(after)
+        )
+    })
+}
+
+/// A cache holds more of a smaller working set. Sizes that follow the free space or the time for
+/// writing always differ a little, so only a large difference counts.
+fn smaller_working_set(sides: Sides<'_>) -> Option<String> {
+    const MAX_SIZE_RATIO: f64 = 2.0;
+    let (before, after) = stream_sums(sides, |stream| Some(stream.working_set.size_bytes? as f64))?;
+    (before > MAX_SIZE_RATIO * after).then(|| {
+        format!(
+            "the after side worked on less data: {} in place of {}",
+            show_bytes(after as u64),
+            show_bytes(before as u64)
+        )
+    })
+}
+
+fn more_caching(sides: Sides<'_>) -> Option<String> {
+    let (before, after) = stream_sums(sides, |stream| Some(u8::from(stream.io.buffered).into()))?;
+    if after > before {
+        return Some("the after side used the page cache where the before side did not".to_owned());
+    }
+    let (before, after) = stream_sums(sides, |stream| {
+        Some(u8::from(stream.io.write_through || stream.io.flush_every.is_some()).into())
+    })?;
+    (after < before)
+        .then(|| "the before side flushed its writes where the after side did not".to_owned())
+}
+
+/// If a volume is not mounted again after a reboot, its path leads to the file system above it.
+fn missing_mount(pair: TestPair<'_>) -> Option<String> {
+    fn mounts<'a>(group: &RunGroup<'a>) -> Vec<(&'a str, &'a Path)> {
+        let mount_of = |target: &'a Target| {
+            Some((target.path.as_str(), Path::new(&target.file_system.as_ref()?.mount_point)))
+        };
+        let targets = group.measurements.iter().flat_map(|it| &it.outcome.environment.targets);
+        targets.filter_map(mount_of).collect()
+    }
+    let before = mounts(pair.before);
+    mounts(pair.after).into_iter().filter(|mount| !before.contains(mount)).find_map(
+        |(path, after)| {
+            let (_, missing) = before.iter().find(|it| it.0 == path && it.1.starts_with(after))?;
+            Some(format!(
+                "{} was not mounted on the after side, so that side measured the file system at {}",
+                missing.display(),
+                after.display()
+            ))
+        },
+    )
 }
 
 /// Failed executions are left out of the figures, and often end early.

@@ -69,7 +69,7 @@ pub fn compare(
         add_comparison(&mut document, pair, rule, options.earlier);
     }
     document.differences.extend(load_differences(&pairs));
-    document.notes.extend(drift_notes(&document.comparisons));
+    document.notes.extend(drift_notes(&document));
     document.notes.extend(shared_results_note(before.outcomes, after.outcomes));
     before.add_remarks(&after, &mut document);
     after.add_remarks(&before, &mut document);
@@ -79,6 +79,9 @@ pub fn compare(
     document.groups = tag_groups(&document, &before.groups, &after.groups, &failed_tests);
     document.failures = failures.into_iter().map(|failure| failure.run).collect();
     conclude(&mut document);
+    if document.verdicts.verdict != Judgement::Undecided {
+        document.remedy = None;
+    }
     Ok(document)
 }
 
@@ -159,6 +162,7 @@ fn add_comparison<'a>(
     });
     if was_throttled {
         withhold_all_verdicts(&mut comparison);
+        document.remedy = Some("Raise iogauge's CPU quota, and measure both sides again.".into());
         document.notes.push(format!(
             "{title}: a CPU quota throttled iogauge, which can both make a difference and hide one, \
              so no verdict is given. Raise the quota, and measure again."
@@ -166,6 +170,7 @@ fn add_comparison<'a>(
     }
     if let Some(side) = only_understated_side(pair) {
         withhold_all_verdicts(&mut comparison);
+        document.remedy = Some(format!("Measure the {side} side again, with this version."));
         document.notes.push(format!(
             "{title}: the {side} side was measured by iogauge 0.1.0. For commits, buffered I/O and \
              file trees, that version reported rates that were too low and latencies that were too \
@@ -175,9 +180,23 @@ fn add_comparison<'a>(
     }
     for advantage in advantages_of_after_side(pair, rule.margin_pct) {
         withhold_approval(&mut comparison);
+        document.remedy =
+            Some(format!("Measure again under the conditions of the before side: {advantage}."));
         document.notes.push(format!(
             "No figure of {title} can be called equivalent or better, because {advantage}."
         ));
+    }
+    if has_result_on_both_sides(pair) {
+        withhold_approval(&mut comparison);
+        if pair.counts() != (1, 1) {
+            document.remedy = Some("Give each side results of its own: one is on both.".into());
+        }
+    }
+    // One run on a side decides nothing in any case, and the runs of a search overload on purpose.
+    let (before_count, after_count) = pair.counts();
+    if document.remedy.is_none() && before_count.min(after_count) > 1 && !pair.before.key.is_search
+    {
+        document.remedy = run_pair::cpu_remedy(pair).map(str::to_owned);
     }
     for RequestDifference { worse_side, reason } in
         request_differences(&pair.before.runs(), &pair.after.runs(), rule.margin_pct)
@@ -216,6 +235,16 @@ fn add_comparison<'a>(
     document.comparisons.push(comparison);
 }
 
+/// A result is always equivalent to itself, which says nothing about a change.
+fn has_result_on_both_sides(pair: TestPair<'_>) -> bool {
+    let is_on_after_side = |outcome: &Outcome| {
+        let mut after = pair.after.measurements.iter();
+        after.any(|other| other.outcome.id == outcome.id && other.outcome == outcome)
+    };
+    let mut before = pair.before.measurements.iter().map(|measurement| measurement.outcome);
+    before.any(|outcome| !outcome.id.is_empty() && is_on_after_side(outcome))
+}
+
 fn withhold_all_verdicts(comparison: &mut Comparison) {
     for metric in &mut comparison.metrics {
         metric.change.verdict = Judgement::Undecided;
@@ -252,7 +281,8 @@ fn only_understated_side(pair: TestPair<'_>) -> Option<Side> {
     }
 }
 
-fn drift_notes(comparisons: &[Comparison]) -> Vec<String> {
+fn drift_notes(document: &Comparisons) -> Vec<String> {
+    let comparisons = &document.comparisons;
     let has_interval = |comparison: &&Comparison| {
         comparison.metrics.iter().any(|metric| metric.change.interval_pct.is_some())
     };
@@ -281,10 +311,13 @@ fn drift_notes(comparisons: &[Comparison]) -> Vec<String> {
     } else {
         String::new()
     };
+    let advice = match document.remedy {
+        Some(_) => "",
+        None => " If you can switch the change on and off, measure the sides in turns.",
+    };
     vec![format!(
         "{order}{scope}. The intervals allow for the drift seen {allowance}. Anything else that \
-         changed between the sides still looks like an effect of the change. If you can switch the \
-         change on and off, measure the sides in turns."
+         changed between the sides still looks like an effect of the change.{advice}"
     )]
 }
 

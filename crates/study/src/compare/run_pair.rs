@@ -146,10 +146,15 @@ fn ceiling_warning(pair: TestPair<'_>) -> Option<&'static str> {
             "Both sides ran at their paced rate, so IOPS cannot show a difference in the storage. \
              Compare the latency instead.",
         )
-    } else if runs.all(was_limited_by_cpu) {
+    } else if runs.clone().all(had_saturated_worker) {
         Some(
             "Both sides were limited by the CPU, which hides a difference in the storage. Add \
              workers, or use a lower rate.",
+        )
+    } else if runs.all(was_limited_by_cpu) {
+        Some(
+            "The CPUs were fully busy on both sides, which can hide a difference in the storage. \
+             Stop other work, or use a lower rate.",
         )
     } else {
         None
@@ -161,7 +166,33 @@ fn held_its_paced_rate(run: &Run) -> bool {
         && run.check(CheckId::RateHeld).is_some_and(|check| check.status == Verdict::Pass)
 }
 
-fn was_limited_by_cpu(run: &Run) -> bool {
+fn had_saturated_worker(run: &Run) -> bool {
     run.cpu.busiest_worker_pct.is_some_and(|pct| pct >= BUSY_WORKER_PCT)
-        || run.cpu.busy_pct.is_some_and(|pct| pct >= BUSY_MACHINE_PCT)
+}
+
+fn was_limited_by_cpu(run: &Run) -> bool {
+    had_saturated_worker(run) || run.cpu.busy_pct.is_some_and(|pct| pct >= BUSY_MACHINE_PCT)
+}
+
+/// What to do if iogauge was short of CPU time in at least half of a side's runs. Its figures then
+/// vary with the CPU time that it got, in whatever order the runs are made.
+pub fn cpu_remedy(pair: TestPair<'_>) -> Option<&'static str> {
+    let holds_for_half_of_a_side = |holds: fn(&Run) -> bool| {
+        [pair.before.runs(), pair.after.runs()]
+            .iter()
+            .any(|runs| 2 * runs.iter().filter(|run| holds(run)).count() >= runs.len())
+    };
+    let lacked_headroom = |run: &Run| {
+        run.check(CheckId::GeneratorHeadroom).is_some_and(|check| check.status == Verdict::Warn)
+    };
+    if !holds_for_half_of_a_side(lacked_headroom) {
+        None
+    } else if holds_for_half_of_a_side(had_saturated_worker) {
+        Some("iogauge was short of CPU time. Measure both sides again with more `--workers`.")
+    } else {
+        Some(
+            "iogauge was short of CPU time. Stop other work on this machine, or use one with more \
+             cores, and measure both sides again.",
+        )
+    }
 }

@@ -2,8 +2,9 @@
 
 use iogauge_core::judge::{Outcome, Run};
 use iogauge_core::schema::v1::comparison::{Comparison, Comparisons, Side};
+use iogauge_core::schema::v1::environment::{FileSystem, Target};
 use iogauge_core::schema::v1::result::Judgement::{Better, Equivalent, Undecided, Worse};
-use iogauge_core::schema::v1::result::{Change, Check, Integrity, Status};
+use iogauge_core::schema::v1::result::{Change, Check, Integrity, Status, Verdict};
 use iogauge_engine::sim::SimRunner;
 use iogauge_study::{ComparisonOptions, compare};
 use rand::SeedableRng;
@@ -245,6 +246,70 @@ fn a_lighter_load_is_never_better() {
     let document = compare(&busy, &quiet, options()).unwrap();
     assert!(!document.has(Better) && !document.has(Equivalent));
     assert!(document.notes[0].contains("the paced rate fell from 400 to 40"), "{document:?}");
+}
+
+#[test]
+fn an_easier_workload_is_never_better() {
+    for (before, after, words) in [
+        ("depth = 32", "depth = 8", "the queue depth fell from 32 to 8"),
+        ("size = '64MiB'", "size = '8MiB'", "8 MiB in place of 64 MiB"),
+        ("read = 0; flush = 1", "read = 0", "flushed its writes"),
+    ] {
+        let named = |keys| format!("name = 'a'; {keys}");
+        let document =
+            compare(&side(20.0, &named(before), 3), &side(10.0, &named(after), 3), options());
+        let document = document.unwrap();
+        assert!(!document.has(Better) && !document.has(Equivalent), "{after}");
+        assert!(document.notes[0].contains(words), "{document:?}");
+    }
+}
+
+#[test]
+fn a_volume_that_is_no_longer_mounted_is_never_better() {
+    let mounted_at = |mount_point: &str, iops: f64, first_minute| {
+        let mut result = timed_result(&[iops; 4], first_minute, 1);
+        let file_system = FileSystem { mount_point: mount_point.into(), ..FileSystem::default() };
+        let path = "/mnt/data/t".to_owned();
+        result.environment.targets =
+            vec![Target { path, file_system: Some(file_system), ..Target::default() }];
+        [result]
+    };
+    let compared = |before, after| {
+        compare(&mounted_at(before, 500.0, 0), &mounted_at(after, 9000.0, 10), options()).unwrap()
+    };
+    let unmounted = compared("/mnt/data", "/");
+    assert_eq!(unmounted.verdicts.verdict, Undecided);
+    assert!(unmounted.remedy.unwrap().contains("/mnt/data was not mounted"));
+    assert_eq!(compared("/", "/mnt/data").verdicts.verdict, Better);
+    assert_eq!(compared("/mnt/data", "/mnt/data").verdicts.verdict, Better);
+}
+
+#[test]
+fn a_result_is_not_called_equivalent_to_itself() {
+    let result = [Outcome { id: "one".into(), ..timed_result(&[500.0; 4], 0, 1) }];
+    let document = compare(&result, &result, options()).unwrap();
+    assert_eq!(document.verdicts.verdict, Undecided);
+    assert!(document.remedy.unwrap().contains("results of its own"));
+}
+
+#[test]
+fn sides_that_were_short_of_cpu_time_are_not_told_to_take_turns() {
+    let compared = |status| {
+        let [before, after] = [0, 10].map(|first_minute| {
+            let mut result = timed_result(&[400.0, 600.0, 500.0], first_minute, 1);
+            for run in &mut result.runs {
+                run.checks =
+                    vec![Check { id: "generator-headroom".into(), status, ..Check::default() }];
+            }
+            [result]
+        });
+        compare(&before, &after, options()).unwrap()
+    };
+    let short = compared(Verdict::Warn);
+    assert!(short.remedy.unwrap().contains("Stop other work"));
+    assert!(!short.notes.concat().contains("in turns"));
+    let idle = compared(Verdict::Pass);
+    assert!(idle.remedy.is_none() && idle.notes.concat().contains("in turns"));
 }
 
 /// Three runs of a script, each of 100 executions of which `failed_count` fail.
