@@ -53,6 +53,12 @@ pub fn plateau(points: &[SizePoint], rate_kind: RateKind) -> Vec<SizePoint> {
         .collect()
 }
 
+/// The points that are so far above the rate of a supposed cap that they speak against it.
+pub fn points_above(points: &[SizePoint], rate_kind: RateKind, cap_rate: f64) -> Vec<SizePoint> {
+    const MAX_SHARE_OF_CAP: f64 = 1.3;
+    points.iter().copied().filter(|it| it.rate(rate_kind) > MAX_SHARE_OF_CAP * cap_rate).collect()
+}
+
 /// One block size, measured both at full load and one operation at a time.
 pub struct LoadedAndIdle {
     pub loaded: MeasuredRate,
@@ -119,4 +125,29 @@ pub fn is_steadier_than_chance(iops_each_second: &[f64], idle_times: &ServiceTim
         MAX_SHARE_WITH_FEW_SECONDS
     };
     variance(counts) / mean(counts) < max_share * expected_dispersion
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_that_moved_twice_as_much_speaks_against_a_plateau() {
+        let point = |block_bytes: u64, bytes_per_s: f64| {
+            let iops = bytes_per_s / block_bytes as f64;
+            let measured = MeasuredRate {
+                iops,
+                operation_count: iops,
+                is_cpu_bound: false,
+                requests_per_operation: 1.0,
+            };
+            SizePoint { block_bytes, measured }
+        };
+        // A disk without a cap gave these rates while other programs kept the CPUs busy.
+        let points =
+            [point(4096, 349e6), point(8192, 211e6), point(16384, 173e6), point(65536, 179e6)];
+        assert_eq!(plateau(&points, RateKind::Bytes).len(), 2);
+        let above = points_above(&points, RateKind::Bytes, 176e6);
+        assert_eq!(Vec::from_iter(above.iter().map(|point| point.block_bytes)), [4096]);
+    }
 }

@@ -10,7 +10,7 @@ use iogauge_core::workload::OpKind;
 use super::cap::{Cap, cap_id};
 use super::cap_evidence::{
     LoadedAndIdle, SAME_RATE_TOLERANCE, SizePoint, is_even, is_steadier_than_chance,
-    most_capped_first, plateau,
+    most_capped_first, plateau, points_above,
 };
 use super::findings::{FindingId, RateKind, curve_line};
 use super::probe::{LARGEST_BLOCK_BYTES, Probe, StopReason};
@@ -48,11 +48,14 @@ pub fn examine(xray: &mut Xray<'_>, op_kind: OpKind) -> Result<(), StopReason> {
     if let Some(iops_cap) = iops_cap {
         search.record_iops_cap(iops_cap);
     }
+    // A later probe may be cut short by the write limit, and is no evidence on this cap.
+    let iops_evidence = search.evidence(RateKind::Operations);
     let bandwidth_cap = search.find_cap(RateKind::Bytes)?;
+    let bandwidth_evidence = search.evidence(RateKind::Bytes);
 
     let crossover_bytes = iops_cap.zip(bandwidth_cap).map(|(iops, bytes_per_s)| bytes_per_s / iops);
-    search.report(RateKind::Operations, iops_cap, crossover_bytes);
-    search.report(RateKind::Bytes, bandwidth_cap, crossover_bytes);
+    search.report(RateKind::Operations, iops_cap, crossover_bytes, iops_evidence);
+    search.report(RateKind::Bytes, bandwidth_cap, crossover_bytes, bandwidth_evidence);
     Ok(())
 }
 
@@ -144,7 +147,13 @@ impl CapSearch<'_, '_> {
         if !self.is_caused_by_cap(rate_kind, first, last, &earlier_load)? {
             return Ok(None);
         }
-        Ok(Some(median(plateau.iter().map(|point| point.rate(rate_kind)))))
+        let cap_rate = median(plateau.iter().map(|point| point.rate(rate_kind)));
+        // A throttle may let one short probe through, but a rate that is exceeded twice is no cap.
+        for point in points_above(&self.points, rate_kind, cap_rate) {
+            self.measure_size(point.block_bytes, point.measured.iops)?;
+        }
+        self.points.sort_by_key(|point| point.block_bytes);
+        Ok(points_above(&self.points, rate_kind, cap_rate).is_empty().then_some(cap_rate))
     }
 
     /// Gives a plateau a second chance. It may end between two of the sizes, or a probe may have
@@ -228,16 +237,25 @@ impl CapSearch<'_, '_> {
         Ok(LoadedAndIdle { loaded: point.measured, idle_times })
     }
 
-    fn report(&mut self, rate_kind: RateKind, cap_rate: Option<f64>, crossover_bytes: Option<f64>) {
+    fn evidence(&self, rate_kind: RateKind) -> Curve {
         let op_name = self.op_kind.name();
         let rates =
             self.points.iter().map(|point| (point.block_bytes as f64, point.rate(rate_kind)));
-        let evidence = Curve {
+        Curve {
             title: format!("Random {op_name}s at full load, by block size"),
             x_unit: Unit::Bytes,
             y_unit: rate_kind.unit(),
             lines: vec![curve_line(op_name, rates)],
-        };
+        }
+    }
+
+    fn report(
+        &mut self,
+        rate_kind: RateKind,
+        cap_rate: Option<f64>,
+        crossover_bytes: Option<f64>,
+        evidence: Curve,
+    ) {
         match cap_rate {
             Some(rate) => self.report_cap(Cap {
                 op_kind: self.op_kind,
