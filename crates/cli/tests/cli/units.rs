@@ -26,8 +26,9 @@ fn cost_reads_bits_as_bits() {
 }
 
 #[test]
-fn an_objective_whose_unit_was_forgotten_is_refused() {
-    Sandbox::new().run(&format!("{RUN} --slo throughput>495")).refuses(&["no unit", "495MB/s"]);
+fn an_objective_whose_unit_was_forgotten_is_questioned_in_the_answer() {
+    let finished = Sandbox::new().run(&format!("run t {SHORT_RUN} --slo throughput>495")).exits(0);
+    finished.prints(&["throughput>495 means only 495 bytes a second", "write `495MB/s`"]);
 }
 
 #[test]

@@ -58,6 +58,6 @@ pub use playback::{Playback, PlayedRate, worst_stretches};
 pub use presets::{PRESETS, Preset};
 pub use resolve::{MAX_FILE_BYTES, Overrides, Workload};
 pub use slo::SloMetric;
-pub use slo::{Slo, parse_latency_ns};
+pub use slo::{LikelySlip, Slo, parse_latency_ns};
 pub use toml_writer::to_toml;
 pub use values::{MAX_BLOCK_BYTES, MAX_PRIORITY_SHARES, MAX_REUSE_PCT, cpu_list};

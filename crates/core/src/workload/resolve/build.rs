@@ -181,7 +181,6 @@ fn parse_objectives(
         let parse =
             |text: &str| Slo::parse(text).map_err(|refusal| refusal.at(setting.location.clone()));
         let mut slo = parse(&setting.text)?;
-        slo.refuse_likely_slip().map_err(|refusal| refusal.at(setting.location.clone()))?;
         if let Some(stream_name) = default_stream
             && slo.stream_name().is_none()
         {

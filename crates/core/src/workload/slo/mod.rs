@@ -7,6 +7,7 @@ use std::fmt;
 
 use relative::RelativeLimit;
 use serde::{Deserialize, Serialize};
+pub use slips::LikelySlip;
 
 use crate::schema::v1::evidence::{OpKey, Step, Transaction};
 use crate::units::{
