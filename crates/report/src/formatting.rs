@@ -13,19 +13,30 @@ pub use estimate::Estimate;
 /// Marks a percentile that has too few samples above it to be reliable.
 pub const FEW_SAMPLES_MARK: &str = "~";
 
+/// A larger change comes from a figure that was next to zero.
+const MAX_SHOWN_CHANGE_PCT: f64 = 1e8;
+/// An interval that reaches this far to each side holds zero, so its width tells a reader nothing.
+const MIN_MEANINGLESS_HALF_WIDTH_PCT: f64 = 99.5;
+const TOO_WIDE: &str = "too wide";
+
 pub fn percentile_text(latency_ns: f64, has_enough_samples: bool) -> String {
     let mark = if has_enough_samples { "" } else { FEW_SAMPLES_MARK };
     format!("{mark}{}", show_ns(latency_ns))
 }
 
-/// A change in percent, with its sign.
+/// A change in percent, with its sign. A rise to ten times or more is a factor, such as `58×`.
 pub fn signed_pct(pct: f64) -> String {
+    const MIN_PCT_WITH_SIGN: f64 = 0.05;
     const MAX_PCT_WITH_DECIMAL: f64 = 99.95;
-    const MAX_SHOWN_PCT: f64 = 1e6;
-    if pct.abs() < MAX_PCT_WITH_DECIMAL {
+    const MIN_PCT_AS_FACTOR: f64 = 900.0;
+    if pct.abs() < MIN_PCT_WITH_SIGN {
+        "0.0%".to_owned()
+    } else if pct.abs() < MAX_PCT_WITH_DECIMAL {
         format!("{pct:+.1}%")
-    } else if pct < MAX_SHOWN_PCT {
+    } else if pct < MIN_PCT_AS_FACTOR {
         format!("{pct:+.0}%")
+    } else if pct < MAX_SHOWN_CHANGE_PCT {
+        format!("{}×", Estimate::rough_text(Quantity::Iops, 1.0 + pct / 100.0))
     } else {
         "far more".to_owned()
     }
@@ -36,8 +47,10 @@ pub fn plus_minus_pct(half_width_pct: f64) -> String {
     const MAX_PCT_WITH_DECIMAL: f64 = 9.95;
     if half_width_pct < MAX_PCT_WITH_DECIMAL {
         format!("±{:.1}%", half_width_pct.max(0.1))
-    } else {
+    } else if half_width_pct < MIN_MEANINGLESS_HALF_WIDTH_PCT {
         format!("±{half_width_pct:.0}%")
+    } else {
+        TOO_WIDE.to_owned()
     }
 }
 
@@ -52,7 +65,11 @@ pub fn rate_interval_text(rate: Option<f64>, interval: Option<(f64, f64)>) -> St
 /// The confidence interval of a change as `-3.0% to +1.5%`, or an empty text if it has none.
 pub fn change_interval_text(change: &Change) -> String {
     optional_text(change.interval_pct, |(low_pct, high_pct)| {
-        format!("{} to {}", signed_pct(low_pct), signed_pct(high_pct))
+        if high_pct < MAX_SHOWN_CHANGE_PCT {
+            format!("{} to {}", signed_pct(low_pct), signed_pct(high_pct))
+        } else {
+            TOO_WIDE.to_owned()
+        }
     })
 }
 
@@ -80,6 +97,16 @@ pub fn shortened(text: &str, max_chars: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// Keeps only the end of each long word, which for a path is the part that tells most.
+pub fn with_short_words(text: &str) -> String {
+    const MAX_WORD_CHARS: usize = 24;
+    let words = text.split(' ').map(|word| match word.char_indices().nth_back(MAX_WORD_CHARS) {
+        Some((start, _)) if start > 0 => format!("…{}", &word[start..]),
+        _ => word.to_owned(),
+    });
+    Vec::from_iter(words).join(" ")
 }
 
 /// A metric's name in a sentence. A name that this version does not know is returned unchanged.
@@ -147,5 +174,16 @@ impl Quantity {
             Quantity::Throughput => show_throughput(value),
             Quantity::Latency => show_ns(value),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_is_a_share_or_a_factor_and_zero_has_no_sign() {
+        let shown = [-0.01, -31.24, 592.0, 5658.0, 363_458.0, f64::INFINITY].map(signed_pct);
+        assert_eq!(shown, ["0.0%", "-31.2%", "+592%", "58×", "3,600×", "far more"]);
     }
 }

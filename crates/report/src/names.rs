@@ -52,7 +52,7 @@ struct GeneratedName {
 
 impl GeneratedName {
     /// Returns `None` for a name of any other form, which is then the user's own.
-    fn parse(name: &str) -> Option<GeneratedName> {
+    fn parse(name: &str, stored_item: &str) -> Option<GeneratedName> {
         let (name, depth) = name.rsplit_once("-depth")?;
         let depth = depth.parse().ok()?;
         let mut words = name.split('-').peekable();
@@ -60,7 +60,7 @@ impl GeneratedName {
         let kind = match words.next()? {
             "mixed" => "mixed I/O".to_owned(),
             "append" => "flushed appends".to_owned(),
-            "tree" => "file operations".to_owned(),
+            "tree" => format!("{stored_item} operations"),
             kind_name => plural_of_kind(kind_name)?,
         };
         let mut operations = access.map_or(kind.clone(), |access| format!("{access} {kind}"));
@@ -83,16 +83,24 @@ impl GeneratedName {
 /// For a test of which only the name is known. The name does not say how many workers have that
 /// queue depth, so it does not say how many operations there are at once.
 pub fn spoken_name(test_name: &str) -> String {
-    GeneratedName::parse(test_name).map_or(test_name.to_owned(), |name| name.with_queue_depth())
+    GeneratedName::parse(test_name, "file")
+        .map_or(test_name.to_owned(), |name| name.with_queue_depth())
 }
 
 pub fn spoken_title(test_name: &str, labels: &BTreeMap<String, String>) -> String {
     title_with_labels(&spoken_name(test_name), labels)
 }
 
+/// What a tree consists of: `file`, or in a bucket `object`.
+pub fn stored_item(run: &Run) -> &'static str {
+    if run.ops.requests.is_some() { "object" } else { "file" }
+}
+
 /// Such as `Random reads, 4 KiB, 32 at once`. A name that the user chose stays as it is.
 pub fn test_name(run: &Run) -> String {
-    let Some(name) = GeneratedName::parse(&run.name) else { return run.name.clone() };
+    let Some(name) = GeneratedName::parse(&run.name, stored_item(run)) else {
+        return run.name.clone();
+    };
     let has_one_place = run.hosts.len() <= 1 && run.targets.len() <= 1;
     let pace = match run.test.streams() {
         [stream] if has_one_place => match stream.rate_iops() {

@@ -5,6 +5,7 @@ use iogauge_core::units::show_number;
 use iogauge_core::workload::OpKind;
 
 use crate::formatting::{Estimate, optional_text, percentile_text};
+use crate::names::stored_item;
 
 /// For example, `502 IOPS (1.96 MiB/s), mean latency 31.8 ms, p99 100 ms`.
 pub fn run_summary(run: &Run) -> String {
@@ -41,12 +42,12 @@ fn io_rate_text(run: &Run) -> Option<String> {
         let rate = show_number(run.ops.whole_load().iops?);
         let throughput = Estimate::throughput_of(run).filter(|it| it.value > 0.0);
         let throughput = optional_text(throughput, |it| format!(" ({})", it.text()));
-        return Some(format!("{rate} file operations a second{throughput}"));
+        return Some(format!("{rate} {} operations a second{throughput}", stored_item(run)));
     }
     let throughput = Estimate::throughput_of(run)?.text();
     match Estimate::iops_of(run) {
         Some(iops) if iops.is_very_uncertain() => {
-            Some(format!("{} IOPS {} ({throughput})", iops.text(), iops.interval_text()))
+            Some(format!("{} IOPS ({}; {throughput})", iops.text(), iops.interval_text()))
         }
         Some(iops) => Some(format!("{} IOPS ({throughput})", iops.text())),
         None => Some(throughput),

@@ -7,6 +7,7 @@ use iogauge_core::schema::v1::result::{Judgement, Table, TableRow};
 use iogauge_study::ordered_values;
 
 use crate::formatting::{optional_text, signed_pct};
+use crate::names::metric_phrase;
 
 /// Stands for a label that some runs do not have.
 pub const MISSING_VALUE: &str = "-";
@@ -90,7 +91,7 @@ pub fn group_column_headings(document: &Comparisons, grid: &Grid<'_, TagGroup>) 
     grid.columns.iter().map(heading).collect()
 }
 
-/// The group's verdict, with the change that it rests on, such as `worse: p99 +41.0%`.
+/// The group's verdict, with the change that it rests on, such as `worse: p99 latency +41.0%`.
 pub fn group_cell_text(document: &Comparisons, group: &TagGroup) -> String {
     let verdict = group.verdicts.verdict;
     let metrics = document.comparisons_in(group).flat_map(|comparison| &comparison.metrics);
@@ -99,7 +100,8 @@ pub fn group_cell_text(document: &Comparisons, group: &TagGroup) -> String {
         (Judgement::Worse, _, None) => "failed".to_owned(),
         (_, Some(side), _) => format!("{side} only"),
         (Judgement::Worse | Judgement::Better, _, Some(metric)) => {
-            format!("{}: {} {}", verdict.name(), metric.name, signed_pct(metric.change.change_pct))
+            let change = signed_pct(metric.change.change_pct);
+            format!("{}: {} {change}", verdict.name(), metric_phrase(&metric.name))
         }
         _ => verdict.name().to_owned(),
     }

@@ -29,5 +29,6 @@ pub use cost::plan_document::PlanDocument;
 pub use label_order::ordered_values;
 pub use metric::Metric;
 pub use sweep::{
-    Combination, Pivot, ScheduledRun, SmallerRows, SweepMatrix, TableBuilder, low_depth_warning,
+    Combination, Pivot, ScheduledRun, SmallerRows, SweepMatrix, TableBuilder,
+    has_only_named_settings, low_depth_warning,
 };

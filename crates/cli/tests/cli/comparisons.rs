@@ -101,7 +101,7 @@ fn each_system_and_number_of_users_gets_its_own_verdict_and_baseline() {
             "After is worse in 1 of 6 groups",
             "worse: 2.4 ms to 228 ms",
             "Speed worse in system=a users=100;",
-            "system users=20 users=60 users=100 a equivalent equivalent worse: mean +9400% b",
+            "system users=20 users=60 users=100 a equivalent equivalent worse: mean latency 95× b",
             "were not interleaved",
         ]);
     }

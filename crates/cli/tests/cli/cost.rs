@@ -8,7 +8,7 @@ fn a_need_comes_from_flags_a_workload_or_a_result() {
     let need = "cost --size 1TiB --iops 10000 --throughput 250MiB/s --provider AWS";
     sandbox.run(need).exits(0).prints(&[
         "4 × gp3 at $81.92",
-        "Cheapest single disk, a month $121.92 aws gp3",
+        "Cheapest single disk, a month $121.92 AWS gp3",
         "as of 2024-07-01",
         "Unverified",
         "The VM's limit is unknown",

@@ -47,7 +47,7 @@ fn results_are_filtered_and_a_test_has_a_trend() {
     let trend = sandbox.run("history --test random-read-4KiB-depth16 --tag patch=old");
     trend.exits(0).prints(&[
         "2 runs since 2020-01-01",
-        "IOPS changed by +25.0%",
+        "+25.0% since the first run",
         "4 KiB random reads at depth 16",
     ]);
     sandbox.run("history --test random-read").refuses(&["random-read-4KiB-depth16"]);
@@ -63,7 +63,7 @@ fn a_missed_objective_is_listed() {
     let listed = ["Of the 2 results listed, 1 missed an objective.", "missed max<1ns"];
     sandbox.run("history").exits(0).prints(&listed);
     let trend = sandbox.run("history --test random-read-4KiB-depth16");
-    trend.exits(0).prints(&["but 1 missed an objective.", "missed max<1ns"]);
+    trend.exits(0).prints(&["but 1 run missed an objective.", "missed max<1ns"]);
     let results = sandbox.run("history --json").json()["results"].take();
     let missed = [0, 1].map(|index| results[index]["runs"][0]["missed_objectives"].to_string());
     assert_eq!(missed, [r#"["max<1ns"]"#, "[]"]);

@@ -33,6 +33,7 @@ mod lifecycle;
 mod locks;
 mod lost_writes;
 mod mariadb;
+mod next_steps;
 mod ordinary_jobs;
 mod out_files;
 mod portable;

@@ -121,7 +121,7 @@ fn text_has_the_order_of_the_page_and_a_failed_check_is_in_the_answer() {
     let answer = brief.split("\n\n").next().unwrap().replace('\n', " ");
     assert_eq!(
         answer,
-        "The storage met the objective iops>1, but the null engine does no I/O, so these are not \
+        "The run met the objective iops>1, but the null engine does no I/O, so these are not \
          the figures of any storage."
     );
     let assert_order = |text: &str, phrases: &[&str]| {

@@ -42,7 +42,8 @@ impl Check {
 
     /// What to do if the check warns or fails, as a sentence. Keys and flags stand in backticks.
     pub fn advice(&self) -> Option<String> {
-        Some(format!("{}.", definition(self.id.parse().ok()?).advice))
+        let general = || Some(format!("{}.", definition(self.id.parse().ok()?).advice));
+        self.next_step.clone().or_else(general)
     }
 
     /// Drops the full stop, and the capital of an ordinary first word. A path or `I/O` stays as it

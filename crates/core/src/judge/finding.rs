@@ -33,11 +33,13 @@ impl Finding {
             wording::summary(&self.reason)
                 .unwrap_or_else(|| wording::general_summary(self.check, self.verdict))
         });
+        let next_step = wording::next_step(&self.reason).filter(|_| self.verdict >= Verdict::Warn);
         Check {
             id: self.check.name().to_owned(),
             status: self.verdict,
             message: wording::message(&self.reason),
             summary,
+            next_step: next_step.map(str::to_owned),
             figures: Some(self.figures),
         }
     }

@@ -16,7 +16,8 @@ apply to a run is left out.
 
 In the JSON, each check has its `id`, its `status`, a `message`, and the `figures` behind that
 message. The name of each figure ends with its unit. Unless the check passed, it also has a
-one-sentence `summary`.
+one-sentence `summary`. A warning or a failure may have a `next_step` that fits its cause better
+than the advice below.
 ";
 
 const LIMITS: &str = "

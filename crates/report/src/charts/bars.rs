@@ -104,7 +104,7 @@ impl BarChart<'_> {
         let value = bar.value?;
         let (low, high) = bar.interval?;
         Some(ErrorBar {
-            below: self.quantity.to_axis_unit(value - low),
+            below: self.quantity.to_axis_unit(value - low.max(0.0)),
             above: self.quantity.to_axis_unit(high - value),
         })
     }
@@ -201,7 +201,11 @@ pub fn hosts_chart(run: &Run) -> Option<Chart> {
     bars.sort_by(|a, b| a.value.unwrap_or(0.0).total_cmp(&b.value.unwrap_or(0.0)));
     let bar_chart = BarChart {
         title: &format!("Each host in {}", run_title(run)),
-        caption: "The slowest host comes first. Stragglers are hatched.",
+        caption: if run.hosts.iter().any(|host| host.is_straggler) {
+            "The slowest host comes first. Stragglers are hatched."
+        } else {
+            "The slowest host comes first."
+        },
         axis_title: rate_title(&[run]),
         quantity: Quantity::Iops,
         bars,

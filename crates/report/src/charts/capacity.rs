@@ -31,11 +31,12 @@ pub fn latency_by_load(outcome: &Outcome, capacity: &Capacity) -> Chart {
     let answer_load = answer_point.map(offered_load);
 
     let mut shapes = Vec::new();
-    if let Some(knee_iops) = capacity.knee_iops
+    let is_knee = |point: &&CapacityPoint| point.iops.is_some() && point.iops == capacity.knee_iops;
+    if let Some(knee) = capacity.curve.iter().find(is_knee)
         && !counts_users
     {
         shapes.push(with_legend_entry(
-            with_dash(vertical_line(json!(knee_iops), GREY), "dot"),
+            with_dash(vertical_line(json!(offered_load(knee)), GREY), "dot"),
             "knee",
         ));
     }

@@ -25,6 +25,8 @@ const METRIC_HEIGHT_PX: usize = 36;
 /// not follow the intervals, because one very wide interval would squeeze the others into a point.
 const AXIS_REACH_IN_CHANGES: f64 = 1.8;
 const AXIS_REACH_IN_MARGINS: f64 = 6.0;
+/// Nothing falls by over 100%, and the rest is room for a marker there.
+const MAX_REACH_OF_FALL_PCT: f64 = 115.0;
 const MAX_TIMELINE_POINTS: usize = 800;
 const CURVES_HEIGHT_PX: usize = 380;
 /// The axis of loads is logarithmic if the highest load is more than this many times the capacity.
@@ -64,8 +66,7 @@ pub fn answer_chart(document: &Comparisons) -> Option<Chart> {
     let rows = telling_changes(document).into_iter().take(MAX_ROWS_OF_ANSWER);
     let rows: Vec<ChangeRow<'_>> =
         rows.map(|it| (change_name(document, it.0, it.1), it.1)).collect();
-    let caption = "The worst come first. The bars are confidence intervals.";
-    changes_chart("The main change in each comparison", caption, &rows, margin_pct)
+    changes_chart("The main change in each comparison, worst first", &rows, margin_pct)
 }
 
 /// A row's name, and its metric.
@@ -75,15 +76,10 @@ pub fn changes(comparison: &Comparison, margin_pct: f64) -> Option<Chart> {
     let name_of = |metric: &MetricChange| metric_label(&metric.name);
     let rows = Vec::from_iter(comparison.metrics.iter().map(|metric| (name_of(metric), metric)));
     let title = format!("The change in each figure of {}", spoken_title_of(comparison));
-    changes_chart(&title, "The bars are confidence intervals.", &rows, margin_pct)
+    changes_chart(&title, &rows, margin_pct)
 }
 
-fn changes_chart(
-    title: &str,
-    caption: &str,
-    rows: &[ChangeRow<'_>],
-    margin_pct: f64,
-) -> Option<Chart> {
+fn changes_chart(title: &str, rows: &[ChangeRow<'_>], margin_pct: f64) -> Option<Chart> {
     if rows.is_empty() {
         return None;
     }
@@ -100,13 +96,15 @@ fn changes_chart(
     let layout = json!({
         "xaxis": {
             "title": { "text": "Change from before to after (%)" },
-            "range": [-reach_pct.min(100.0), reach_pct],
+            "range": [-reach_pct.min(MAX_REACH_OF_FALL_PCT), reach_pct],
             "zerolinecolor": GREY,
         },
         "yaxis": row_axis(row_names),
         "showlegend": true,
         "shapes": [with_legend_entry(margin_band, &format!("margin of {margin_pct}%"))],
     });
+    let has_interval = rows.iter().any(|(_, metric)| metric.change.interval_pct.is_some());
+    let caption = if has_interval { "The bars are confidence intervals." } else { "" };
     let height_px = MARGINS_HEIGHT_PX + METRIC_HEIGHT_PX * rows.len();
     Some(Chart::new(title, caption, traces, layout).with_height(height_px))
 }

@@ -20,6 +20,7 @@ mod time_slices;
 mod timelines;
 pub mod trend;
 mod verdict_grid;
+pub mod verification;
 pub mod xray;
 
 use std::cmp::Reverse;

@@ -64,7 +64,9 @@ impl<'a> TimeAxis<'a> {
         let title = if self.run.time_at(0.0).is_some() { "Time (UTC)" } else { "Time (s)" };
         let event_offsets_s = self.events.iter().map(|event| event.offset_s);
         let first_s = event_offsets_s.clone().fold(0.0, f64::min);
-        let last_s = event_offsets_s.fold(end_s(self.run), f64::max);
+        // A hung run ends long after its last interval.
+        let stall_ends_s = self.run.stalls.iter().map(|stall| stall.start_s + stall.duration_s);
+        let last_s = event_offsets_s.chain(stall_ends_s).fold(end_s(self.run), f64::max);
         json!({
             "xaxis": { "title": { "text": title }, "range": [self.x(first_s), self.x(last_s)] },
             // This hidden axis holds the events' markers at a fixed height.

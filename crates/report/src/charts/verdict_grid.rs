@@ -24,6 +24,15 @@ struct Cell {
     text: Vec<String>,
 }
 
+/// Only a change gets a strong colour, so that it stands out on paper too.
+fn cell_colour(verdict: Judgement) -> &'static str {
+    match verdict {
+        Judgement::Equivalent => "#CFE6F5",
+        Judgement::Undecided => "#E3E7EC",
+        _ => verdict_colour(verdict),
+    }
+}
+
 pub fn of_groups(document: &Comparisons) -> Option<Chart> {
     let (_, line_axes) = document.by.split_last()?;
     let grid = group_grid(document);
@@ -76,7 +85,7 @@ fn heat_map<T>(
     let colour_scale = Judgement::BY_WEIGHT
         .into_iter()
         .enumerate()
-        .map(|(index, verdict)| json!([index as f64 / last_index as f64, verdict_colour(verdict)]));
+        .map(|(index, verdict)| json!([index as f64 / last_index as f64, cell_colour(verdict)]));
     let trace = json!({
         "type": "heatmap",
         "colorscale": Vec::from_iter(colour_scale),
@@ -88,7 +97,7 @@ fn heat_map<T>(
         "z": colour_indexes,
         "text": texts,
         "texttemplate": "%{text}",
-        "textfont": { "color": "#fff", "size": 13 },
+        "textfont": { "size": 13 },
         "hoverinfo": "skip",
     });
     let left_to_right = json!({ "range": [-0.5, grid.columns.len() as f64 - 0.5] });

@@ -6,7 +6,7 @@ use iogauge_core::units::grouped;
 use iogauge_core::workload::Stream;
 use iogauge_study::quick::longest_operation_share;
 
-use super::{Quantity, plus_minus_pct};
+use super::{MIN_MEANINGLESS_HALF_WIDTH_PCT, Quantity, plus_minus_pct};
 
 /// A headline names the uncertainty of a value from this share on.
 const VERY_UNCERTAIN_SHARE: f64 = 0.2;
@@ -118,9 +118,10 @@ impl Estimate {
 
     /// For example, `±1.2%`. It is empty if the value has no bounded interval.
     pub fn interval_text(self) -> String {
-        match self.uncertainty {
-            Some(share) if share.is_finite() => plus_minus_pct(100.0 * share),
-            _ => String::new(),
+        match self.uncertainty.filter(|share| share.is_finite()).map(|share| 100.0 * share) {
+            Some(MIN_MEANINGLESS_HALF_WIDTH_PCT..) => "very uncertain".to_owned(),
+            Some(half_width_pct) => plus_minus_pct(half_width_pct),
+            None => String::new(),
         }
     }
 
@@ -196,6 +197,7 @@ mod tests {
     fn a_headline_says_when_its_figure_is_very_uncertain() {
         let speed = |share| Estimate::new(Quantity::Throughput, 4.39 * GIB as f64, Some(share));
         assert_eq!(speed(0.72).headline(), "roughly 4 GiB/s (±72%)");
+        assert_eq!(speed(2.85).headline(), "roughly 4 GiB/s (very uncertain)");
         assert_eq!(speed(0.05).headline(), "4.4 GiB/s");
         assert_eq!(latency(12e6, f64::INFINITY).headline(), "roughly 10 ms (too few samples)");
     }

@@ -231,6 +231,13 @@ impl Page {
         self.next_steps.truncate(self.urgent_step_count);
     }
 
+    /// For a page on which any other step would do harm.
+    pub fn set_only_step(&mut self, text: &str) {
+        self.next_steps.clear();
+        self.urgent_step_count = 0;
+        self.urgent_step(text);
+    }
+
     /// Returns whether the step is new.
     fn insert_next_step(&mut self, index: usize, text: &str) -> bool {
         let text = to_printable(text);

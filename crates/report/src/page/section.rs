@@ -50,11 +50,10 @@ pub struct Section {
     pub blocks: Vec<Block>,
 }
 
-/// Makes each cell printable, and appends empty cells up to `column_count`.
-fn padded_row(cells: &[impl AsRef<str>], column_count: usize) -> Vec<String> {
-    let mut row: Vec<String> = cells.iter().map(|cell| to_printable(cell.as_ref())).collect();
-    row.resize(column_count, String::new());
-    row
+/// The printable text in each of these columns. It is empty where the row has ended.
+fn cells_in(row: &[impl AsRef<str>], columns: &[usize]) -> Vec<String> {
+    let cell = |column: &usize| to_printable(row.get(*column).map_or("", AsRef::as_ref));
+    columns.iter().map(cell).collect()
 }
 
 impl Section {
@@ -81,18 +80,25 @@ impl Section {
     }
 
     /// Adds a table. The first `text_column_count` columns hold text, and so does any column
-    /// without a heading. The other columns hold numbers.
+    /// without a heading. The other columns hold numbers. A column without any value is left out.
     pub fn table(
         &mut self,
         header: &[impl AsRef<str>],
         rows: &[Vec<String>],
         text_column_count: usize,
     ) {
+        if rows.is_empty() {
+            return;
+        }
         let column_count = rows.iter().map(Vec::len).fold(header.len(), usize::max);
+        let has_value = |column: &usize| {
+            rows.iter().any(|row| row.get(*column).is_some_and(|cell| !cell.is_empty()))
+        };
+        let columns = Vec::from_iter((0..column_count).filter(has_value));
         self.blocks.push(Block::Table(PageTable {
-            header: padded_row(header, column_count),
-            rows: rows.iter().map(|row| padded_row(row, column_count)).collect(),
-            text_column_count,
+            header: cells_in(header, &columns),
+            rows: rows.iter().map(|row| cells_in(row, &columns)).collect(),
+            text_column_count: columns.partition_point(|column| *column < text_column_count),
         }));
     }
 

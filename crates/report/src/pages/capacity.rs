@@ -1,6 +1,6 @@
 //! The answer of a capacity search, and the table of the loads that it tried.
 
-use iogauge_core::judge::{Outcome, Run, capture_caveats};
+use iogauge_core::judge::{CheckId, Outcome, Run, capture_caveats};
 use iogauge_core::schema::v1::result::{Capacity, CapacityPoint};
 use iogauge_core::text::counted;
 use iogauge_core::units::{grouped, show_ns, show_number};
@@ -156,7 +156,7 @@ fn write_curve(section: &mut Section, outcome: &Outcome, capacity: &Capacity) {
         let has_enough_samples =
             run.is_some_and(|run| run.ops.main_stats_of_whole_load().latency_ns.supports(99.0));
         rows.push(vec![
-            grouped(point.users.map_or(point.offered_iops.round() as u64, u64::from)),
+            point.users.map_or(show_number(point.offered_iops), |users| grouped(users.into())),
             optional_text(point.iops, show_number),
             optional_text(point.mean_ns, show_ns),
             footnote.percentile_cell(point.p99_ns, has_enough_samples),
@@ -170,6 +170,11 @@ fn write_curve(section: &mut Section, outcome: &Outcome, capacity: &Capacity) {
     };
     section.table(&header, &rows, 0);
     footnote.write(section);
+    if outcome.runs.iter().any(|run| run.check(CheckId::Profile).is_some()) {
+        let remark = "The offered rate is the mean of the whole load. A run plays its busiest part, \
+                      and so may do more.";
+        section.paragraph(Tone::Dim, remark);
+    }
     section.blank_line();
 }
 

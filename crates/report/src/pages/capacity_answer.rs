@@ -115,12 +115,13 @@ fn iops_rounded_down(iops: f64, capacity: &Capacity) -> String {
 
 pub fn write_figures(page: &mut Page, outcome: &Outcome, capacity: &Capacity, run: &Run) {
     let interval = match counted_users(outcome, capacity, run) {
-        Some(_) => capacity.users_ci95,
-        None => capacity.iops_ci95,
+        Some(_) => capacity.users_ci95.map(|ends| interval_text(ends, show_number)),
+        None => {
+            let show = |iops| iops_rounded_down(iops, capacity);
+            capacity.iops_ci95.map(|ends| interval_text(ends, show))
+        }
     };
-    let interval = optional_text(interval, |ends| {
-        format!("95% interval: {}", interval_text(ends, show_number))
-    });
+    let interval = optional_text(interval, |ends| format!("95% interval: {ends}"));
     let amount = amount_text(outcome, capacity, run);
     page.add_figure(
         Figure::new("Capacity", amount.as_deref().unwrap_or("none")).with_remark(&interval),
@@ -162,8 +163,8 @@ pub fn next_step(capacity: &Capacity, run: &Run) -> &'static str {
         _ if capacity.iops.is_none() => "Relax the objectives, or try faster storage.",
         _ if !capacity.confirmed || capacity.untried_percent.is_some() => LONGER,
         Some(FitFinding::Carries) => {
-            "Before you rely on it, run your load for as long as your busiest period, with \
-             `iogauge run`."
+            "Before you rely on it, give the same target, load and `--slo` to `iogauge run`, with a \
+             `--duration` as long as your busiest period."
         }
         None => "Plan on less than this load, to leave room for peaks and for growth.",
     }

@@ -61,7 +61,8 @@ pub fn show_factor(factor: f64, answer_factor: f64) -> String {
     let steps = match answer_factor {
         ..2.0 => 100.0,
         ..20.0 => 10.0,
-        _ => 1.0,
+        ..100.0 => 1.0,
+        _ => 0.1,
     };
     rounded_down(factor, steps)
 }

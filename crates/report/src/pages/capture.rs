@@ -10,7 +10,7 @@ use crate::formatting::{optional_text, signed_pct};
 use crate::names::operation_name;
 use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Section, Tone};
 
-const MAX_SHOWN_FILES: usize = 10;
+const MAX_SHOWN_FILES: usize = 5;
 /// The busiest 100 ms is mentioned if it is this many times as busy as the busiest second.
 const NOTABLE_BURST_RATIO: f64 = 1.5;
 
@@ -26,9 +26,12 @@ pub fn page(capture: &Capture) -> Page {
     }
     page.add_figures(figures(&capture.observed));
     write_evidence(page.evidence(FIGURES_TITLE), capture);
+    if !caveats.is_empty() {
+        page.next_step("If you can, capture again without the cause of the warning below.");
+    }
     page.next_step(
-        "To learn whether other storage carries this load, give the workload file to \
-         `iogauge capacity` with `-w` and an `--slo`.",
+        "To learn whether other storage carries this load, run `iogauge capacity DIRECTORY -w FILE \
+         --slo \"p99<20ms\"` with the workload file and the latency that you need.",
     );
     if let Some(fidelity) = &capture.fidelity_conclusion {
         match fidelity.verdict {
@@ -85,6 +88,7 @@ fn write_evidence(section: &mut Section, capture: &Capture) {
     if !capture.files.is_empty() {
         let rows: Vec<Vec<String>> =
             capture.files.iter().take(MAX_SHOWN_FILES).flat_map(file_rows).collect();
+        section.paragraph(Tone::Bold, "The busiest files");
         section.table(&["", "Operations", "Bytes", "Time", ""], &rows, 1);
         section.blank_line();
     }

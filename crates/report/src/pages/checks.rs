@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use iogauge_core::judge::{CheckId, Run, Study, capture_caveats};
-use iogauge_core::schema::v1::result::{Check, Verdict};
+use iogauge_core::judge::{CheckId, Outcome, Run, Study, capture_caveats};
+use iogauge_core::schema::v1::result::{Check, Fit, Status, Verdict};
 use iogauge_core::text::counted;
 
 use super::events;
@@ -42,11 +42,26 @@ fn is_among(check: &Check, ids: &[CheckId]) -> bool {
     ids.iter().any(|id| check.is(*id))
 }
 
+/// In a capacity search, a lack of CPU time matters only if it may have ended the search too early.
+fn is_beside_the_answer(check: &Check, outcome: &Outcome) -> bool {
+    let Study::Capacity(capacity) = &outcome.study else { return false };
+    let is_paced = capacity.curve.iter().all(|point| point.users.is_none());
+    if !is_paced || !check.is(CheckId::GeneratorHeadroom) {
+        return false;
+    }
+    let lightest_miss = capacity.curve.iter().find(|point| point.missed.is_some());
+    let its_check = lightest_miss
+        .and_then(|point| outcome.runs.get(point.run)?.check(CheckId::GeneratorHeadroom));
+    capacity.verdict == Some(Fit::Yes) || its_check.is_none_or(|it| it.status == Verdict::Pass)
+}
+
 /// Adds to the answer whatever may undo it. The answer shows the gravest of those.
-pub fn qualify_answer(answer: &mut Answer, runs: &[&Run], study: &Study) {
+pub fn qualify_answer(answer: &mut Answer, runs: &[&Run], outcome: &Outcome) {
+    let study = &outcome.study;
     let is_quick =
         matches!(study, Study::Quick) && runs.iter().all(|run| run.objectives.is_empty());
     let mut checks = worst_checks(runs);
+    checks.retain(|worst| !is_beside_the_answer(worst.check, outcome));
     // Of equal verdicts, one that may make the figures too good matters most.
     checks.sort_by_key(|it| (Reverse(it.check.status), is_among(it.check, &HARMLESS_IF_UNKNOWN)));
     if let Some(stalls) = events::stall_clause(runs) {
@@ -114,8 +129,8 @@ pub fn worst_checks<'a>(runs: &[&'a Run]) -> Vec<WorstCheck<'a>> {
     worst_checks
 }
 
-pub fn write(page: &mut Page, runs: &[&Run], study: &Study) {
-    let checks = worst_checks(runs);
+pub fn write(page: &mut Page, runs: &[&Run], outcome: &Outcome) {
+    let mut checks = worst_checks(runs);
     for worst in &checks {
         let check = worst.check;
         let which_runs = if runs.len() > 1 { worst.describe_runs() } else { String::new() };
@@ -138,16 +153,29 @@ pub fn write(page: &mut Page, runs: &[&Run], study: &Study) {
             page.warning(&caveat);
         }
     }
-    write_advice(page, &checks, study);
+    checks.retain(|worst| !is_beside_the_answer(worst.check, outcome));
+    write_advice(page, &checks, runs, &outcome.study);
 }
 
 /// The advice names keys, which the fixed tests of `quick` and `xray` and other tools do not have.
-fn write_advice(page: &mut Page, checks: &[WorstCheck<'_>], study: &Study) {
+fn write_advice(page: &mut Page, checks: &[WorstCheck<'_>], runs: &[&Run], study: &Study) {
+    let has_fixed_tests = matches!(study, Study::Quick | Study::Xray(_));
+    let has_missed_rate =
+        checks.iter().any(|it| it.check.is(CheckId::RateHeld) && it.check.status == Verdict::Fail);
+    let has_fallen_below_objective =
+        runs.iter().flat_map(|run| &run.objectives).any(|it| it.value_after_fall.is_some());
     let needs_advice = |check: &&Check| match (check.status, study) {
         (Verdict::Pass, _) | (_, Study::Imported { .. }) => false,
-        (Verdict::Fail, _) => true,
-        (Verdict::Warn, _) => !matches!(study, Study::Quick | Study::Xray(_)),
-        (Verdict::Unknown, _) => matches!(study, Study::Runs) && check.is(CheckId::Steady),
+        // Both checks would say to raise the depth.
+        _ if check.is(CheckId::Connections) && has_missed_rate => false,
+        // The objective has its own step.
+        _ if check.is(CheckId::Steady) && has_fallen_below_objective => false,
+        (Verdict::Fail, _) => !(has_fixed_tests && check.is(CheckId::DepthHeld)),
+        (Verdict::Warn, _) => !has_fixed_tests,
+        (Verdict::Unknown, Study::Runs) => {
+            check.is(CheckId::Steady) && runs.iter().all(|run| could_simply_run_longer(run))
+        }
+        (Verdict::Unknown, _) => false,
     };
     let advising = checks.iter().map(|worst| worst.check).filter(needs_advice);
     let advising: Vec<&Check> = advising.take(MAX_ADVISING_CHECKS).collect();
@@ -166,6 +194,15 @@ fn write_advice(page: &mut Page, checks: &[WorstCheck<'_>], study: &Study) {
     {
         page.keep_only_urgent_steps();
     }
+}
+
+/// A longer run is no cure for one that failed or stalled, and a paced run has the speed that was set.
+fn could_simply_run_longer(run: &Run) -> bool {
+    const ADVISED_DURATION_S: f64 = 120.0;
+    run.status == Status::Complete
+        && run.duration_s < ADVISED_DURATION_S
+        && run.stalls.is_empty()
+        && run.check(CheckId::RateHeld).is_none()
 }
 
 impl WorstCheck<'_> {

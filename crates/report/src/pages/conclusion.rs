@@ -255,7 +255,7 @@ mod tests {
             status,
             message: "The full message.".to_owned(),
             summary: summary.map(str::to_owned),
-            figures: None,
+            ..Check::default()
         };
         let run = Run {
             status: Status::Complete,

@@ -9,7 +9,7 @@ use iogauge_study::cost::{Need, Offer, Quote, TestCost};
 
 use crate::charts::cost::prices;
 use crate::formatting::optional_text;
-use crate::names::first_names;
+use crate::names::{capitalised, first_names};
 use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Section, Tone};
 
 const UNVERIFIED_MARK: &str = "*";
@@ -165,7 +165,11 @@ fn describe_offer(offer: &Offer) -> String {
 }
 
 pub fn offer_name(offer: &Offer) -> String {
-    format!("{} {}", offer.provider, disks_text(offer))
+    let provider = match offer.provider.as_str() {
+        "aws" => "AWS".to_owned(),
+        other => capitalised(other),
+    };
+    format!("{provider} {}", disks_text(offer))
 }
 
 fn describe_need(need: &Need) -> String {

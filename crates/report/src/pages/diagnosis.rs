@@ -5,18 +5,18 @@ use iogauge_core::units::{
     grouped, show_bytes, show_ns, show_number, show_seconds, show_throughput,
 };
 use iogauge_study::diagnose::{
-    ApplicationTime, Basis, Diagnosis, DiagnosisVerdict, SlowPeriod, TraceFigures,
+    ApplicationTime, Basis, CauseId, Diagnosis, DiagnosisVerdict, StorageFigures, TraceFigures,
 };
 
 use crate::charts;
-use crate::formatting::optional_text;
+use crate::formatting::{optional_text, shortened, utc_time};
 use crate::names::short_name;
-use crate::page::{Answer, DetailLevel, Figure, Page, Section, Tone};
+use crate::page::{Answer, DetailLevel, Figure, Page, Tone};
 
 pub fn page(diagnosis: &Diagnosis, detail: DetailLevel) -> Page {
     let origin = [
         diagnosis.hostname.clone(),
-        diagnosis.started.as_ref().map(|time| format!("from {}", time.replace('T', " "))),
+        diagnosis.started.as_ref().map(|time| format!("from {}", start_text(time))),
         diagnosis.duration_s.map(|duration_s| format!("for {}", show_seconds(duration_s))),
     ];
     let (tone, cause_label) = match diagnosis.verdict {
@@ -56,39 +56,59 @@ pub fn page(diagnosis: &Diagnosis, detail: DetailLevel) -> Page {
     page
 }
 
-/// What the application's threads can be doing, with the mean number of threads that were.
-pub fn thread_states(application: &ApplicationTime) -> [(&'static str, f64); 6] {
+/// The times of a log have no zone.
+fn start_text(time: &str) -> String {
+    if time.ends_with('Z') { format!("{} UTC", utc_time(time)) } else { time.replace('T', " ") }
+}
+
+/// Something that the application's threads can be doing.
+#[derive(Debug, Clone, Copy)]
+pub struct ThreadState {
+    pub name: &'static str,
+    /// The mean number of threads that were in this state.
+    pub threads: f64,
+    pub may_be_storage: bool,
+}
+
+/// The last of them is that of the sleeping threads.
+pub fn thread_states(application: &ApplicationTime) -> [ThreadState; 6] {
     [
-        ("Running", application.running_threads),
-        ("Waiting for a CPU", application.cpu_waiting_threads),
-        ("Waiting for a file", application.storage_waiting_threads),
-        ("Waiting for async I/O", application.async_waiting_threads),
-        ("Blocked", application.blocked_threads),
-        ("Asleep", application.sleeping_threads),
+        ("Running", application.running_threads, false),
+        ("Waiting for a CPU", application.cpu_waiting_threads, false),
+        ("Waiting for a file", application.storage_waiting_threads, true),
+        ("Waiting for async I/O", application.async_waiting_threads, true),
+        ("Blocked", application.blocked_threads, true),
+        ("Asleep", application.sleeping_threads, false),
     ]
+    .map(|(name, threads, may_be_storage)| ThreadState { name, threads, may_be_storage })
 }
 
-/// For example, `2026-03-04 02:20:00 to 02:40:00`.
-pub fn period_text(period: &SlowPeriod) -> String {
-    let day = period.start.split_inclusive('T').next().unwrap_or_default();
-    let end = period.end.strip_prefix(day).unwrap_or(&period.end);
-    format!("{} to {end}", period.start).replace('T', " ")
+/// The name of an encrypted volume holds a whole UUID, which leaves no room in a label.
+pub fn device_label(device: &str) -> String {
+    const MAX_CHARS: usize = 20;
+    shortened(device, MAX_CHARS)
 }
 
-/// Those of the slowest period of a log, or else of the storage that had the most in flight.
+/// Those of the slowest period of a log, or else of the storage that is to blame, or of the busiest.
 fn figures(diagnosis: &Diagnosis) -> Vec<Figure> {
     let by = |a: Option<f64>, b: Option<f64>| a.unwrap_or(0.0).total_cmp(&b.unwrap_or(0.0));
     let period = diagnosis.periods.iter().max_by(|a, b| by(a.mean_latency_ns, b.mean_latency_ns));
-    let storage =
+    let blamed_device = diagnosis.causes.first().and_then(|cause| cause.device.as_ref());
+    let blamed = diagnosis.storage.iter().find(|storage| Some(&storage.device) == blamed_device);
+    let busiest =
         diagnosis.storage.iter().max_by(|a, b| by(a.depth, b.depth).then(by(a.iops, b.iops)));
+    let is_elsewhere = diagnosis.causes.first().is_some_and(|it| it.id == CauseId::OtherStorage);
+    let storage = blamed.or(busiest).filter(|_| !is_elsewhere);
     let (place, latency_ns, iops, depth) = match (period, storage) {
-        (Some(it), _) => {
-            (format!("{} at its slowest", it.device), it.mean_latency_ns, it.iops, it.depth)
-        }
-        (None, Some(it)) => (it.device.clone(), it.mean_latency_ns, it.iops, it.depth),
+        (Some(it), _) => (
+            format!("{} at its slowest", device_label(&it.device)),
+            it.mean_latency_ns,
+            it.iops,
+            it.depth,
+        ),
+        (None, Some(it)) => (device_label(&it.device), it.mean_latency_ns, it.iops, it.depth),
         (None, None) => (String::new(), None, None, None),
     };
-    let place = short_name(&place);
     let figure = |label, text: Option<String>| Some(Figure::new(label, &text?).with_remark(&place));
     let waiting = diagnosis.application.as_ref().map(|application| {
         let threads = format!("{:.2}", application.storage_waiting_threads);
@@ -97,24 +117,11 @@ fn figures(diagnosis: &Diagnosis) -> Vec<Figure> {
     });
     let figures = [
         waiting,
-        figure("Mean latency", latency_ns.map(show_ns)),
+        figure("Mean latency", latency_ns.filter(|ns| *ns > 0.0).map(show_ns)),
         figure("IOPS", iops.map(show_number)),
         figure("Requests in flight", depth.map(show_number)),
     ];
     figures.into_iter().flatten().collect()
-}
-
-/// Without rows there is no table, and the page leaves the empty section out.
-fn write_table(
-    section: &mut Section,
-    header: &[&str],
-    text_column_count: usize,
-    rows: impl Iterator<Item = Vec<String>>,
-) {
-    let rows: Vec<Vec<String>> = rows.collect();
-    if !rows.is_empty() {
-        section.table(header, &rows, text_column_count);
-    }
 }
 
 fn write_periods(page: &mut Page, diagnosis: &Diagnosis) {
@@ -130,11 +137,17 @@ fn write_periods(page: &mut Page, diagnosis: &Diagnosis) {
         ]
     });
     let header = ["Slow from", "Until", "Disk", "Cause", "Latency", "IOPS", "In flight"];
-    write_table(page.evidence("Slow periods"), &header, 4, rows);
+    page.evidence("Slow periods").table(&header, &Vec::from_iter(rows), 4);
+}
+
+/// The counters count whole milliseconds, so a few fast requests seem to take no time.
+fn latency_cell(latency_ns: Option<f64>) -> String {
+    optional_text(latency_ns.filter(|ns| *ns > 0.0), show_ns)
 }
 
 fn write_storage(page: &mut Page, diagnosis: &Diagnosis) {
-    let rows = diagnosis.storage.iter().map(|storage| {
+    let is_idle = |storage: &&StorageFigures| storage.path.is_none() && storage.iops == Some(0.0);
+    let rows = diagnosis.storage.iter().filter(|storage| !is_idle(storage)).map(|storage| {
         let name = match &storage.path {
             Some(path) if *path != storage.device && !path.ends_with(&storage.device) => {
                 format!("{path} ({})", storage.device)
@@ -145,36 +158,45 @@ fn write_storage(page: &mut Page, diagnosis: &Diagnosis) {
             name,
             optional_text(storage.iops, show_number),
             optional_text(storage.bytes_per_s, show_throughput),
-            optional_text(storage.mean_latency_ns, show_ns),
-            optional_text(storage.read_latency_ns, show_ns),
-            optional_text(storage.write_latency_ns, show_ns),
-            optional_text(storage.flush_latency_ns, show_ns),
+            latency_cell(storage.mean_latency_ns),
+            latency_cell(storage.read_latency_ns),
+            latency_cell(storage.write_latency_ns),
+            latency_cell(storage.flush_latency_ns),
             optional_text(storage.depth, show_number),
         ]
     });
     let header =
         ["Storage", "IOPS", "Throughput", "Latency", "Read", "Write", "Flush", "In flight"];
-    write_table(page.evidence("The counters"), &header, 1, rows);
+    page.evidence("The counters").table(&header, &Vec::from_iter(rows), 1);
 }
 
 fn write_application(page: &mut Page, application: &ApplicationTime) {
     let mut row = vec![format!("{} (pid {})", application.process, application.pid)];
-    row.extend(thread_states(application).map(|(_, threads)| show_number(threads)));
+    row.extend(thread_states(application).map(|state| show_number(state.threads)));
     let header =
         ["Mean threads of", "Running", "CPU wait", "File wait", "Async I/O", "Blocked", "Asleep"];
-    write_table(page.folded("The application's threads"), &header, 1, [row].into_iter());
+    page.folded("The application's threads").table(&header, &[row], 1);
 }
 
 fn write_processes(page: &mut Page, diagnosis: &Diagnosis) {
     let rows = diagnosis.processes.iter().map(|process| {
-        let role = if process.is_application { ", the application" } else { "" };
+        // The application's row is the sum of all its processes.
+        let which = if process.is_application {
+            "the application".to_owned()
+        } else {
+            format!("pid {}", process.pid)
+        };
         vec![
-            format!("{} (pid {}){role}", process.process, process.pid),
+            format!("{} ({which})", process.process),
             show_throughput(process.read_bytes_per_s),
             show_throughput(process.write_bytes_per_s),
         ]
     });
-    write_table(page.evidence("Who did the I/O"), &["Program", "Reads", "Writes"], 1, rows);
+    page.evidence("Who did the I/O").table(
+        &["Program", "Reads", "Writes"],
+        &Vec::from_iter(rows),
+        1,
+    );
 }
 
 fn write_trace(page: &mut Page, trace: &TraceFigures) {
@@ -187,7 +209,7 @@ fn write_trace(page: &mut Page, trace: &TraceFigures) {
         row
     });
     let header = ["Seen by", "Operation", "Traced", "p50", "p90", "p99", "Max"];
-    write_table(page.evidence("Traced latency"), &header, 2, rows);
+    page.evidence("Traced latency").table(&header, &Vec::from_iter(rows), 2);
 
     let rows = trace.files.iter().map(|file| {
         let mut row = vec![file.process.clone(), end_of_path(&file.path)];
@@ -196,7 +218,7 @@ fn write_trace(page: &mut Page, trace: &TraceFigures) {
         row
     });
     let header = ["Program", "File", "Reads", "Writes", "Flushes", "Data", "Waited"];
-    write_table(page.folded("The files"), &header, 2, rows);
+    page.folded("The files").table(&header, &Vec::from_iter(rows), 2);
 
     let rows = trace.slowest.iter().map(|slow| {
         let mut row = vec![op_name(slow.op), slow.process.clone().unwrap_or_default()];
@@ -206,7 +228,7 @@ fn write_trace(page: &mut Page, trace: &TraceFigures) {
         row
     });
     let header = ["Slowest", "Program", "Latency", "Throttle", "Queue", "Device", "Other"];
-    write_table(page.folded("The slowest operations"), &header, 2, rows);
+    page.folded("The slowest operations").table(&header, &Vec::from_iter(rows), 2);
 }
 
 /// A long path would make the whole table too wide to read.

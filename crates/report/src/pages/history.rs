@@ -71,7 +71,7 @@ fn list_page(results: &[HistoryEntry], detail: DetailLevel) -> Page {
         None => Answer::new(Tone::Plain, &format!("No problem was found in the {listed} listed")),
     };
     let mut page = Page::new(detail, answer);
-    let header = ["Id", "Started (UTC)", "Label", "Host", "Tests", ""];
+    let header = ["Id", "Problems", "Started (UTC)", "Label", "Host", "Tests"];
     let rows: Vec<Vec<String>> = results.iter().map(result_row).collect();
     page.evidence(FIGURES_TITLE).table(&header, &rows, header.len());
     page.next_step("To open a result, give its id or its label to `iogauge report`.");
@@ -146,11 +146,11 @@ fn result_row(result: &HistoryEntry) -> Vec<String> {
     };
     vec![
         result.id.clone(),
+        problem_text(result.status, &result.runs),
         utc_time(&result.started_at),
         result.label.clone().unwrap_or_default(),
         result.hostname.clone().unwrap_or_default(),
         tests,
-        problem_text(result.status, &result.runs),
     ]
 }
 
@@ -177,14 +177,21 @@ fn trend_page(history: &History, detail: DetailLevel) -> Page {
     };
     let since = utc_time_as(&first.result.started_at, "%Y-%m-%d");
     let run_count = counted(runs.len() as u64, "run");
-    let claim = match change_text(first.run.iops, latest.run.iops).filter(|_| runs.len() > 1) {
-        Some(change) => format!("Over {run_count} since {since}, IOPS changed by {change}"),
+    let claim = match first.run.iops.zip(latest.run.iops).filter(|_| runs.len() > 1) {
+        Some((first_iops, latest_iops)) => format!(
+            "Over {run_count} since {since}, IOPS went from {} to {}",
+            show_number(first_iops),
+            show_number(latest_iops)
+        ),
         None => format!("There is no trend yet, with {run_count} since {since}"),
     };
     let mut page = Page::new(detail, Answer::new(Tone::Plain, &claim));
     let missed_count = runs.iter().filter(|saved| !saved.run.missed_objectives.is_empty()).count();
     if missed_count > 0 {
-        page.answer.add_problem(Tone::Bad, &format!("{missed_count} missed an objective"));
+        page.answer.add_problem(
+            Tone::Bad,
+            &format!("{} missed an objective", counted(missed_count as u64, "run")),
+        );
     }
     if runs.iter().any(|saved| saved.run.fingerprint != first.run.fingerprint) {
         page.answer.add_doubt(Tone::Warning, "the runs did not all have the same load");

@@ -7,6 +7,7 @@ use iogauge_core::schema::v1::result::{Objective, Status};
 use iogauge_core::text::listed;
 use iogauge_core::workload::{Slo, SloMetric};
 
+use super::run_figures::iops_of;
 use crate::formatting::{Estimate, FEW_SAMPLES_MARK, Quantity, optional_text};
 use crate::names::{first_names, objective_subject, run_title, short_name};
 use crate::page::{Answer, Figure, Page, Tone};
@@ -50,7 +51,14 @@ impl<'a> JudgedObjective<'a> {
         };
         let mark = if self.objective.few_samples { FEW_SAMPLES_MARK } else { "" };
         let limits = Vec::from_iter(self.limit());
-        let digits = |quantity| Estimate::new(quantity, value, None).text_beside(&limits);
+        // The table of figures rounds to the same digits.
+        let estimate_of_run = match slo.metric() {
+            SloMetric::Iops => iops_of(self.run),
+            SloMetric::MeanLatency => Estimate::mean_latency_of(self.run),
+            _ => None,
+        };
+        let uncertainty = estimate_of_run.and_then(|estimate| estimate.uncertainty);
+        let digits = |quantity| Estimate::new(quantity, value, uncertainty).text_beside(&limits);
         match slo.metric() {
             SloMetric::Iops => format!("{} IOPS", digits(Quantity::Iops)),
             // A throughput is shown in the unit of its limit.
@@ -64,10 +72,14 @@ impl<'a> JudgedObjective<'a> {
         let Some(slo) = self.slo.as_ref().filter(|_| self.objective.value.is_some()) else {
             return self.value_text();
         };
-        let doubt = if self.objective.peaks_left_out {
+        let doubt = if let Some(value) = self.objective.value_after_fall {
+            &format!(", but it fell to {} during the run", slo.show(value))
+        } else if self.objective.peaks_left_out {
             ", but the run left out peaks of the load"
         } else if self.objective.cpu_throttled {
             ", but a CPU quota throttled iogauge"
+        } else if self.objective.undecided && self.run.status == Status::Failed {
+            ", but the run failed"
         } else if self.objective.undecided {
             ", but not every operation could be timed in full"
         } else {
@@ -89,6 +101,8 @@ impl<'a> JudgedObjective<'a> {
     fn figure(&self, names_run: bool) -> Figure {
         let (tone, verdict) = self.verdict();
         let subject = self.slo.as_ref().map_or("Objective".to_owned(), objective_subject);
+        let value = self.value_text();
+        let value = if subject == "IOPS" { value.trim_end_matches(" IOPS") } else { &value };
         let label = if names_run {
             format!("{subject} in {}", short_name(&run_title(self.run)))
         } else {
@@ -98,7 +112,7 @@ impl<'a> JudgedObjective<'a> {
         let tone =
             if tone == Tone::Good && self.run.has_failed_check() { Tone::Plain } else { tone };
         let remark = format!("{verdict} {}", short_name(&self.objective.slo));
-        Figure::new(&label, &self.value_text()).with_remark(&remark).with_tone(tone)
+        Figure::new(&label, value).with_remark(&remark).with_tone(tone)
     }
 }
 
@@ -123,6 +137,12 @@ pub fn figures(objectives: &[JudgedObjective<'_>]) -> Vec<Figure> {
 
 /// The list is folded if the large figures have said it all.
 pub fn write(page: &mut Page, objectives: &[JudgedObjective<'_>], run_count: usize) {
+    for judged in objectives {
+        let Some(slip) = judged.slo.as_ref().and_then(Slo::likely_slip) else { continue };
+        let doubt = format!("{} means only {}", judged.objective.slo, slip.reading);
+        page.answer.add_doubt(Tone::Warning, &doubt);
+        page.urgent_step(&format!("{doubt}. If you meant more, write `{}`.", slip.probable_limit));
+    }
     let is_told = objectives.len() <= MAX_OBJECTIVES_IN_FIGURES
         && objectives.iter().all(|judged| {
             page.has_figure_with_remark(&judged.figure(false).remark)
@@ -145,6 +165,8 @@ pub enum ObjectivesVerdict<'a> {
     Missed(Vec<&'a str>),
     /// No operation completed that they apply to.
     Unmeasured(Vec<&'a str>),
+    /// The mean rate meets them, and the lower rate at the end of the run does not.
+    RateFell(Vec<&'a str>),
     PeaksLeftOut(Vec<&'a str>),
     CpuThrottled(Vec<&'a str>),
     /// It also holds why not every operation was timed.
@@ -183,6 +205,15 @@ fn place_of_misses(runs: &[&Run]) -> String {
     }
 }
 
+/// `capacity` searches one test, for the highest load within a limit on its latency.
+fn suits_capacity_search(runs: &[&Run]) -> bool {
+    runs.iter().all(|run| {
+        run.name == runs[0].name
+            && run.status == Status::Complete
+            && run.test.slo.iter().any(Slo::is_upper_limit)
+    })
+}
+
 /// For example, `the objective p99<5ms`. More than `max_count` are only counted.
 fn named(slos: &[&str], max_count: usize) -> String {
     if slos.len() > max_count {
@@ -192,12 +223,21 @@ fn named(slos: &[&str], max_count: usize) -> String {
     format!("the objective{plural} {}", first_names(slos, max_count))
 }
 
+fn all_of(slos: &[&str]) -> String {
+    match slos.len() {
+        1 => named(slos, 1),
+        2 => "both objectives".to_owned(),
+        count => format!("all {count} objectives"),
+    }
+}
+
 impl<'a> ObjectivesVerdict<'a> {
     /// Returns `None` if the runs have no objectives.
     pub fn of(runs: &[&'a Run]) -> Option<Self> {
         let missed = distinct_slos(runs, |it| !it.met && !it.undecided && it.value.is_some());
         let unmeasured = distinct_slos(runs, |objective| objective.value.is_none());
         let undecided = distinct_slos(runs, |objective| objective.undecided);
+        let fallen = distinct_slos(runs, |objective| objective.value_after_fall.is_some());
         let all = distinct_slos(runs, |_| true);
         Some(if all.is_empty() {
             return None;
@@ -205,6 +245,8 @@ impl<'a> ObjectivesVerdict<'a> {
             Self::Missed(missed)
         } else if !unmeasured.is_empty() {
             Self::Unmeasured(unmeasured)
+        } else if !fallen.is_empty() {
+            Self::RateFell(fallen)
         } else if runs.iter().flat_map(|run| &run.objectives).any(|it| it.peaks_left_out) {
             Self::PeaksLeftOut(undecided)
         } else if runs.iter().flat_map(|run| &run.objectives).any(|it| it.cpu_throttled) {
@@ -224,14 +266,13 @@ impl<'a> ObjectivesVerdict<'a> {
                 "The run has no completed operation that {} applies to, so it counts as missed",
                 first_names(slos, max_names)
             ),
-            Self::PeaksLeftOut(slos) | Self::CpuThrottled(slos) | Self::Untimed(slos, _) => {
+            Self::RateFell(slos)
+            | Self::PeaksLeftOut(slos)
+            | Self::CpuThrottled(slos)
+            | Self::Untimed(slos, _) => {
                 format!("Whether the storage meets {} is undecided", first_names(slos, max_names))
             }
-            Self::Met(slos) => match slos.len() {
-                1 => format!("The storage met {}", named(slos, 1)),
-                2 => "The storage met both objectives".to_owned(),
-                count => format!("The storage met all {count} objectives"),
-            },
+            Self::Met(slos) => format!("The storage met {}", all_of(slos)),
         }
     }
 
@@ -241,8 +282,15 @@ impl<'a> ObjectivesVerdict<'a> {
         match self {
             Self::Missed(_) => Answer::new(Tone::Bad, &(claim + &place_of_misses(runs))),
             Self::Unmeasured(_) => Answer::new(Tone::Bad, &claim),
+            Self::RateFell(_) => {
+                Answer::new(Tone::Warning, &(claim + ", because the speed fell below it"))
+            }
             Self::PeaksLeftOut(_) | Self::CpuThrottled(_) | Self::Untimed(..) => {
                 Answer::new(Tone::Warning, &claim)
+            }
+            // A failed check means that the figures may not be those of the storage.
+            Self::Met(slos) if runs.iter().any(|run| run.has_failed_check()) => {
+                Answer::new(Tone::Good, &format!("The run met {}", all_of(slos)))
             }
             Self::Met(_) if has_enough_samples => Answer::new(Tone::Good, &claim),
             Self::Met(_) => Answer::new(Tone::Good, &claim)
@@ -254,6 +302,11 @@ impl<'a> ObjectivesVerdict<'a> {
     pub fn sentence(&self) -> String {
         let claim = self.claim(usize::MAX);
         match self {
+            Self::RateFell(_) => {
+                format!(
+                    "{claim}, because the mean meets it and the lower rate at the end does not."
+                )
+            }
             Self::PeaksLeftOut(_) => {
                 format!("{claim}, because the run was too short for the peaks of the load.")
             }
@@ -265,8 +318,14 @@ impl<'a> ObjectivesVerdict<'a> {
         }
     }
 
-    pub fn write_advice(&self, page: &mut Page) {
+    pub fn write_advice(&self, page: &mut Page, runs: &[&Run]) {
         match self {
+            Self::Missed(_) if !suits_capacity_search(runs) => {
+                page.next_step("Repeat the test, and if it misses again, use faster storage.");
+            }
+            Self::Met(_) if !suits_capacity_search(runs) => page.next_step(
+                "Keep this result, so that `iogauge compare` can set a later one against it.",
+            ),
             Self::Missed(_) => page.next_step(
                 "To find the highest load that does meet the objectives, give the same flags to \
                  `iogauge capacity`.",
@@ -278,6 +337,13 @@ impl<'a> ObjectivesVerdict<'a> {
             Self::PeaksLeftOut(_) | Self::Untimed(..) => {
                 page.alert(Tone::Warning, "undecided", &self.sentence());
                 page.next_step("To decide it, run the test again with a longer `--duration`.");
+            }
+            Self::RateFell(_) => {
+                page.alert(Tone::Warning, "undecided", &self.sentence());
+                page.next_step(
+                    "To judge the speed that lasts, run the test again, and let its warm-up outlast \
+                     the fall: set a longer `--warmup`, or longer rounds for `--steady-state`.",
+                );
             }
             Self::CpuThrottled(_) => {
                 page.alert(Tone::Warning, "undecided", &self.sentence());

@@ -55,8 +55,8 @@ fn answer(quick: &QuickAnswer) -> Answer {
     let missed = uses::names_with(quick, NeedVerdict::Misses);
     let met = uses::names_with(quick, NeedVerdict::Meets);
     if quick.behaves_like == Some(StorageClass::MemoryOrCache) && missed.is_none() {
-        return Answer::new(Tone::Warning, &format!("These figures look like {memory}"))
-            .but(Tone::Warning, "say little about any disk behind it");
+        let claim = format!("These figures look like {memory}, so they say little about any disk");
+        return Answer::new(Tone::Warning, &claim);
     }
     let subject = match quick.behaves_like {
         Some(class) => format!("This storage behaves like {}, and", behaviour::class_name(class)),

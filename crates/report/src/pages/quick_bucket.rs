@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use iogauge_core::judge::Run;
+use iogauge_core::judge::{Outcome, Run};
 use iogauge_core::schema::v1::result::Stats;
 use iogauge_core::stats::mean;
-use iogauge_core::text::listed;
+use iogauge_core::text::{listed, shell_word};
 use iogauge_core::units::{grouped, show_bytes};
 use iogauge_core::workload::FileTree;
 
@@ -48,7 +48,8 @@ fn answer(runs: &[&Run]) -> Option<Answer> {
         return Some(Answer::new(Tone::Warning, &format!("This bucket {clause}")));
     }
     let large_reads = headline(estimate_of(runs, LARGE_READS, Quantity::Throughput)?);
-    let small_read = optional_text(estimate_of(runs, SINGLE_READS, Quantity::Latency), |time| {
+    let time = estimate_of(runs, SINGLE_READS, Quantity::Latency);
+    let small_read = optional_text(time.filter(|time| !time.is_very_uncertain()), |time| {
         format!(", and a small one in {}", headline(time))
     });
     let claim = format!("This bucket reads large objects at {large_reads}{small_read}");
@@ -56,10 +57,11 @@ fn answer(runs: &[&Run]) -> Option<Answer> {
 }
 
 /// Returns `None` if no large read was measured.
-pub fn page(runs: &[&Run], detail: DetailLevel) -> Option<Page> {
+pub fn page(outcome: &Outcome, runs: &[&Run], detail: DetailLevel) -> Option<Page> {
     let mut page = Page::new(detail, answer(runs)?);
-    if empty_tests_clause(runs).is_some() {
-        page.next_step("Allow more time, as with `--budget 5m`.");
+    let large_reads = estimate_of(runs, LARGE_READS, Quantity::Throughput);
+    if empty_tests_clause(runs).is_some() || large_reads.is_some_and(Estimate::is_very_uncertain) {
+        page.next_step("For surer figures, allow more time, as with `--budget 5m`.");
     }
     for (test, quantity, writing_test) in [
         (LARGE_READS, Quantity::Throughput, Some(LARGE_WRITES)),
@@ -76,10 +78,13 @@ pub fn page(runs: &[&Run], detail: DetailLevel) -> Option<Page> {
     }
     page.set_chart(Some(throughput_chart(runs)));
     write_table(page.evidence(FIGURES_TITLE), runs);
-    page.next_step(
+    let target = outcome.environment.targets.first().map_or("s3://BUCKET/PREFIX", |it| &it.path);
+    page.next_step(&format!(
         "To get a yes or a no, run your application's load with what it needs, as in `iogauge run \
-         s3://BUCKET/PREFIX --tree read:90,write:10 --file-size 64KiB --rate 500 --slo \"p99<100ms\"`.",
-    );
+         {} --tree read:90,write:10 --file-size 64KiB --rate 500 --slo \"p99<100ms\"` with your \
+         other flags for the bucket.",
+        shell_word(target)
+    ));
     Some(page)
 }
 

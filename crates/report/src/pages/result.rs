@@ -11,12 +11,12 @@ use super::{
     sweep, table_answer, verification, watch, xray,
 };
 use crate::charts::answer_of_runs;
-use crate::formatting::utc_time;
+use crate::formatting::{utc_time, with_short_words};
 use crate::names::{run_title, short_name};
 use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Tone};
 
 const MAX_TARGETS_IN_SUBTITLE: usize = 2;
-/// A longer error is left out of the answer, and given among the warnings.
+/// A longer error is shortened in the answer or left out of it, and given among the warnings.
 const MAX_ERROR_CHARS: usize = 110;
 
 pub fn page(outcome: &Outcome, detail: DetailLevel) -> Page {
@@ -52,8 +52,8 @@ fn page_of_runs(outcome: &Outcome, detail: DetailLevel) -> Page {
         method::write_loads(page.evidence(FIGURES_TITLE), outcome);
     }
     objectives::write(&mut page, &worst_objectives(&runs), runs.len());
-    checks::write(&mut page, &runs, &outcome.study);
-    checks::qualify_answer(&mut page.answer, &measured_runs, &outcome.study);
+    checks::write(&mut page, &runs, outcome);
+    checks::qualify_answer(&mut page.answer, &measured_runs, outcome);
     write_ending(&mut page, outcome);
     page
 }
@@ -76,7 +76,7 @@ fn page_of_study(outcome: &Outcome, measured_runs: &[&Run], detail: DetailLevel)
 fn page_without_measurements(outcome: &Outcome, detail: DetailLevel) -> Page {
     let verified = outcome.runs.iter().filter_map(|run| Some((run, run.integrity.as_ref()?)));
     match verified.max_by_key(|(run, _)| (run.worst_check(), run.status)) {
-        Some((run, integrity)) => verification::page(run, integrity, detail),
+        Some((run, integrity)) => verification::page(outcome, run, integrity, detail),
         None => Page::new(detail, Answer::new(Tone::Warning, "Nothing was measured")),
     }
 }
@@ -87,7 +87,7 @@ fn page_of_plain_runs(outcome: &Outcome, runs: &[&Run], detail: DetailLevel) -> 
     let quick_page = if !is_quick {
         None
     } else if quick_bucket::is_on_bucket(&outcome.runs) {
-        quick_bucket::page(runs, detail)
+        quick_bucket::page(outcome, runs, detail)
     } else {
         quick::page(outcome, runs, detail)
     };
@@ -97,7 +97,7 @@ fn page_of_plain_runs(outcome: &Outcome, runs: &[&Run], detail: DetailLevel) -> 
         let objectives = worst_objectives(runs);
         let mut page = Page::new(detail, answer);
         let of_objectives = objectives::figures(&objectives);
-        let mut others = run_figures::figures(runs);
+        let mut others = run_figures::figures(runs, &objectives);
         others.retain(|other| of_objectives.iter().all(|figure| figure.label != other.label));
         page.add_figures(of_objectives);
         write_intact_data(&mut page, runs);
@@ -106,7 +106,7 @@ fn page_of_plain_runs(outcome: &Outcome, runs: &[&Run], detail: DetailLevel) -> 
         page.set_chart(answer_of_runs::chart(outcome, runs, &objectives));
         quick::write_details(&mut page, outcome);
         match &verdict {
-            Some(verdict) => verdict.write_advice(&mut page),
+            Some(verdict) => verdict.write_advice(&mut page, runs),
             None => page.next_step(step_without_objective(outcome)),
         }
         page
@@ -130,7 +130,9 @@ fn write_intact_data(page: &mut Page, runs: &[&Run]) {
         page.answer.add_to_claim(", and the data is intact");
     }
     let remark = format!("of {} checked", grouped(checked_blocks));
-    page.add_figure(Figure::new("Damaged blocks", "0").with_remark(&remark));
+    let is_bucket = runs.iter().all(|run| run.ops.requests.is_some());
+    let label = if is_bucket { "Damaged objects" } else { "Damaged blocks" };
+    page.add_figure(Figure::new(label, "0").with_remark(&remark));
 }
 
 fn step_without_objective(outcome: &Outcome) -> &'static str {
@@ -174,15 +176,35 @@ fn write_ending(page: &mut Page, outcome: &Outcome) {
             page.answer.add_problem(Tone::Bad, "some combinations failed");
         }
         Status::Failed => {
-            let short_error = error.filter(|error| error.chars().count() <= MAX_ERROR_CHARS);
-            let cause = short_error.map(|error| format!(": {error}"));
+            let fits = |error: &String| error.chars().count() <= MAX_ERROR_CHARS;
+            let short_error =
+                error.map(|it| if fits(it) { it.clone() } else { with_short_words(it) });
+            let cause = short_error.filter(fits).map(|error| format!(": {error}"));
             let claim = format!("The test failed{}", cause.unwrap_or_default());
             page.answer = Answer::from_sentence(Tone::Bad, &claim);
-            write_error(page, error.filter(|error| error.chars().count() > MAX_ERROR_CHARS));
+            write_error(page, error.filter(|error| !fits(error)));
             page.keep_only_urgent_steps();
             page.next_step("Remove the cause of the failure, and run the test again.");
         }
     }
+    if has_data_left_to_verify(outcome) {
+        page.set_only_step(
+            "If you cut the power, bring the storage back and run `iogauge verify` on the same \
+             targets, with the same `--hosts` and `--results`. Do not start another run first, \
+             because that replaces the data. If you did not, find the cause of the failure.",
+        );
+    }
+}
+
+/// A run that a power cut has ended, or that was killed to stand for one.
+fn has_data_left_to_verify(outcome: &Outcome) -> bool {
+    let is_abrupt =
+        outcome.status == Status::Failed || outcome.journal_state == Some(JournalState::Killed);
+    // A run whose host was lost has no check of its record, so only its test shows this.
+    let mut streams = outcome.runs.iter().flat_map(|run| run.test.streams());
+    is_abrupt
+        && !matches!(outcome.study, Study::Verify | Study::Imported { .. })
+        && streams.any(|stream| stream.content.verify)
 }
 
 fn write_error(page: &mut Page, error: Option<&String>) {

@@ -4,16 +4,17 @@ use iogauge_core::judge::{CheckId, MeasuredLoad, Run};
 use iogauge_core::schema::v1::result::Verdict;
 use iogauge_core::text::counted;
 use iogauge_core::units::{KIB, show_ns};
-use iogauge_core::workload::Stream;
+use iogauge_core::workload::{Slo, Stream};
 
 use super::figures::{group_by_test, interval_over_runs};
+use super::objectives::JudgedObjective;
 use crate::formatting::{Estimate, FEW_SAMPLES_MARK, Quantity};
-use crate::names::{capitalised, run_title, short_name};
+use crate::names::{capitalised, run_title, short_name, stored_item};
 use crate::page::{Answer, Figure, Tone};
 use crate::summary::other_operations_per_s;
 
 /// From this mean size on, people speak of throughput and not of IOPS.
-const MIN_LARGE_OPERATION_BYTES: u64 = 128 * KIB;
+const MIN_LARGE_OPERATION_BYTES: u64 = 64 * KIB;
 
 type EstimateOf = fn(&Run) -> Option<Estimate>;
 
@@ -49,7 +50,7 @@ impl Rate {
             return rate(nopm_of, " NOPM").or_else(|| rate(iops_of, &format!(" {noun}s a second")));
         }
         if run.test.streams().iter().any(Stream::is_tree) {
-            rate(all_operations_of, " file operations a second")
+            rate(all_operations_of, &format!(" {} operations a second", stored_item(run)))
         } else if is_about_throughput(run) {
             rate(throughput_of, "")
         } else {
@@ -154,12 +155,15 @@ fn claim_of_tests(tests: &[Vec<&Run>]) -> String {
     }
 }
 
-/// The main figures of one test, or the rate of each of several tests.
-pub fn figures(runs: &[&Run]) -> Vec<Figure> {
-    let tests = group_by_test(runs.iter().copied());
+/// The main figures of one test, or the rate of each of several tests that no objective shows.
+pub fn figures(runs: &[&Run], objectives: &[JudgedObjective<'_>]) -> Vec<Figure> {
+    let mut tests = group_by_test(runs.iter().copied());
     if let [test_runs] = &tests[..] {
         return figures_of_test(test_runs);
     }
+    let is_about_rate = |slo: &Slo| !slo.is_upper_limit();
+    let of_rates = objectives.iter().filter(|it| it.slo.as_ref().is_some_and(is_about_rate));
+    tests.retain(|runs| of_rates.clone().all(|judged| judged.run.name != runs[0].name));
     let figure_of = |runs: &Vec<&Run>| {
         let Rate { estimate, unit } = Rate::of(runs)?;
         let label = short_name(&run_title(runs[0]));
@@ -182,7 +186,8 @@ fn figures_of_test(runs: &[&Run]) -> Vec<Figure> {
         }
         None => {
             if run.test.streams().iter().any(Stream::is_tree) {
-                figures.extend(figure("File operations a second", all_operations_of));
+                let label = format!("{} operations a second", capitalised(stored_item(run)));
+                figures.extend(figure(&label, all_operations_of));
             } else {
                 figures.extend(figure("IOPS", iops_of));
             }

@@ -5,7 +5,7 @@ use iogauge_core::stats::supports_percentile;
 use iogauge_core::text::listed;
 use iogauge_core::units::{show_ns, show_number, show_throughput};
 use iogauge_core::workload::KEYS;
-use iogauge_study::{Metric, SmallerRows};
+use iogauge_study::{Metric, SmallerRows, has_only_named_settings};
 
 use super::few_samples::FewSamplesFootnote;
 use super::pivot;
@@ -49,12 +49,17 @@ pub fn conclusion(table: &Table) -> String {
 
     let recommendation = format!("{opening} sweet spot is {}.", describe_row(table, sweet_spot));
     let among = among_acceptable_rows(table);
+    let is_named = has_only_named_settings(table);
     if table.sweet_spot != table.best {
+        let smallest = if is_named { "first" } else { "smallest" };
         return format!(
-            "{recommendation} It is the smallest setting whose {metric} is shown to be within \
+            "{recommendation} It is the {smallest} setting whose {metric} is shown to be within \
              {margin_pct}% of the best setting{among}, {}.",
             setting(table, best)
         );
+    }
+    if is_named {
+        return format!("{recommendation} It has the best {metric}{among}.");
     }
     let about_smaller_settings = match SmallerRows::of(table, best) {
         SmallerRows::None => "It is also the smallest setting.".to_owned(),
@@ -242,6 +247,10 @@ fn write_loads(section: &mut Section, table: &Table) {
                 described_rows.push(row);
             }
         }
+    }
+    if other_rows.iter().all(|row| row.load == baseline.load) {
+        section.fact("Load", &baseline.load);
+        return;
     }
     for row in described_rows.into_iter().take(MAX_SHOWN_LOADS) {
         section.fact("Load", &format!("{}: {}", setting(table, row), row.load));

@@ -3,12 +3,13 @@
 use iogauge_core::judge::Outcome;
 use iogauge_core::schema::v1::result::{Judgement, NoSweetSpot, Table, TableRow};
 use iogauge_core::units::show_ns;
+use iogauge_study::has_only_named_settings;
 
 use super::comparison::remark_tone;
 use super::pivot;
 use super::sweep::{compared_metric, is_grouped_by_tags, setting};
 use crate::charts::sweep::answer_chart;
-use crate::formatting::{Estimate, Quantity, optional_text, signed_pct};
+use crate::formatting::{Estimate, Quantity, change_interval_text, optional_text, signed_pct};
 use crate::names::{metric_label, short_name, spoken_name};
 use crate::page::{Answer, DetailLevel, Figure, Page, Tone};
 use crate::verdict_grid::size_of_change;
@@ -44,7 +45,10 @@ pub fn page(outcome: &Outcome, detail: DetailLevel) -> Page {
     let mut slos = outcome.runs.first().map(|run| run.test.slo.clone()).unwrap_or_default();
     slos.retain(|slo| outcome.runs.iter().all(|run| run.test.slo.contains(slo)));
     page.set_chart(answer_chart(table, &slos));
-    page.next_step(next_step(table));
+    match row_at(table, table.sweet_spot) {
+        Some(row) => page.next_step(&step_to_sweet_spot(table, row)),
+        None => page.next_step(next_step(table)),
+    }
     page
 }
 
@@ -76,10 +80,12 @@ fn answer(table: &Table) -> Answer {
     let test =
         optional_text(table.name.as_deref(), |it| format!(" for {}", short_name(&spoken_name(it))));
     if let Some(sweet_spot) = row_at(table, table.sweet_spot) {
-        return Answer::new(
-            Tone::Good,
-            &format!("The sweet spot{test} is {}", name_of(sweet_spot)),
-        );
+        let claim = if has_only_named_settings(table) && table.sweet_spot == table.best {
+            format!("{} has the best {}{test}", name_of(sweet_spot), compared_metric(table))
+        } else {
+            format!("The sweet spot{test} is {}", name_of(sweet_spot))
+        };
+        return Answer::new(Tone::Good, &claim);
     }
     let metric = compared_metric(table);
     let best_is = format!("The best {metric}{test} was at {}", name_of(best));
@@ -95,8 +101,11 @@ fn answer(table: &Table) -> Answer {
         Some(NoSweetSpot::BestRowFailed) => {
             Answer::new(Tone::Plain, &best_is).but(Tone::Bad, "a run failed there")
         }
-        Some(NoSweetSpot::SmallerUndecided) => Answer::new(Tone::Plain, &best_is)
-            .but(Tone::Warning, "a smaller setting may be as good"),
+        Some(NoSweetSpot::SmallerUndecided) => {
+            let other = if has_only_named_settings(table) { "another" } else { "a smaller" };
+            Answer::new(Tone::Plain, &best_is)
+                .but(Tone::Warning, &format!("{other} setting may be as good"))
+        }
         _ => Answer::new(Tone::Plain, &best_is)
             .but(Tone::Warning, "a single run cannot tell a difference from noise"),
     }
@@ -108,7 +117,8 @@ fn estimate_of(table: &Table, row: &TableRow) -> Option<Estimate> {
 
 fn setting_figures(table: &Table) -> Vec<Figure> {
     let Some(row) = row_at(table, table.sweet_spot.or(table.best)) else { return Vec::new() };
-    let label = if table.sweet_spot.is_some() { "Sweet spot" } else { "Best setting" };
+    let is_sweet_spot = table.sweet_spot.is_some() && !has_only_named_settings(table);
+    let label = if is_sweet_spot { "Sweet spot" } else { "Best setting" };
     let remark = match table.no_sweet_spot {
         Some(NoSweetSpot::NoneAcceptable) => "it is not acceptable either",
         Some(NoSweetSpot::NoDifference | NoSweetSpot::SingleRun) => "perhaps only by chance",
@@ -146,13 +156,28 @@ fn change_figures(table: &Table) -> Vec<Figure> {
         optional_text(value, |value| Quantity::of_metric(&table.metric).show(value))
     };
     let figures = changes.into_iter().map(|(row, change)| {
-        let before = value_text(row_at(table, row.baseline));
-        let remark = format!("{}: {before} to {}", change.verdict.name(), value_text(Some(row)));
+        // The change is a mean of ratios. In noisy runs it is far from the ratio of the two means.
+        let detail = if change.verdict == Judgement::Undecided && change.interval_pct.is_some() {
+            format!("its interval is {}", change_interval_text(&change))
+        } else {
+            format!("{} to {}", value_text(row_at(table, row.baseline)), value_text(Some(row)))
+        };
+        let remark = format!("{}: {detail}", change.verdict.name());
         Figure::new(&short_name(&setting(table, row)), &signed_pct(change.change_pct))
             .with_remark(&remark)
             .with_tone(remark_tone(change.verdict))
     });
     figures.collect()
+}
+
+fn step_to_sweet_spot(table: &Table, row: &TableRow) -> String {
+    let reason = if table.sweet_spot == table.best {
+        String::new()
+    } else {
+        let first = if has_only_named_settings(table) { "first" } else { "smallest" };
+        format!(" It is the {first} setting that was shown to be about as good as the best.")
+    };
+    format!("Use {}.{reason}", short_name(&setting(table, row)))
 }
 
 fn next_step(table: &Table) -> &'static str {
@@ -165,9 +190,6 @@ fn next_step(table: &Table) -> &'static str {
             "To tell the settings apart, sweep again with a higher `--repeat`, or over a wider range."
         }
         Some(NoSweetSpot::BestRowFailed) => "Find out why the run failed, and sweep again.",
-        _ if table.sweet_spot.is_some() => {
-            "Use that setting. It is the smallest that was shown to be about as good as the best."
-        }
         _ => "To find the sweet spot, sweep again with a higher `--repeat`.",
     }
 }

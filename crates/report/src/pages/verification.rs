@@ -1,11 +1,12 @@
 //! The answer of `iogauge verify`, and of any run that found damaged data.
 
-use iogauge_core::judge::{CheckId, Run, Study};
+use iogauge_core::judge::{CheckId, Outcome, Run};
 use iogauge_core::schema::v1::result::{Integrity, Recovery, Status, Verdict};
 use iogauge_core::text::counted;
 use iogauge_core::units::{grouped, show_seconds};
 
 use super::checks::qualify_answer;
+use crate::charts::verification::fate_of_writes;
 use crate::formatting::optional_text;
 use crate::page::{Answer, DetailLevel, FIGURES_TITLE, Figure, Page, Tone};
 
@@ -28,8 +29,8 @@ pub fn harm_answer(integrity: &Integrity) -> Option<Answer> {
 }
 
 /// The page of a run that only checked data. The caller replaces the answer if that run failed.
-pub fn page(run: &Run, integrity: &Integrity, detail: DetailLevel) -> Page {
-    let mut page = Page::new(detail, answer(run, integrity));
+pub fn page(outcome: &Outcome, run: &Run, integrity: &Integrity, detail: DetailLevel) -> Page {
+    let mut page = Page::new(detail, answer(outcome, run, integrity));
     let recovery = integrity.recovery.as_deref();
     page.add_figures(recovery.map(recovery_figures).unwrap_or_default());
     page.add_figure(
@@ -41,6 +42,7 @@ pub fn page(run: &Run, integrity: &Integrity, detail: DetailLevel) -> Page {
             let time = recovery.unchecked_s.map_or("unknown".to_owned(), show_seconds);
             page.add_figure(Figure::new("Time that could not be checked", &time));
         }
+        page.set_chart(fate_of_writes(recovery));
         write_volumes(&mut page, recovery);
         for target in &recovery.unchecked_targets {
             page.warning(&format!("The run also wrote data to {target}, which was not checked."));
@@ -54,7 +56,7 @@ pub fn page(run: &Run, integrity: &Integrity, detail: DetailLevel) -> Page {
     page
 }
 
-fn answer(run: &Run, integrity: &Integrity) -> Answer {
+fn answer(outcome: &Outcome, run: &Run, integrity: &Integrity) -> Answer {
     if let Some(answer) = harm_answer(integrity) {
         return answer;
     }
@@ -80,13 +82,17 @@ fn answer(run: &Run, integrity: &Integrity) -> Answer {
             "The data is intact: none of the {} in the record was lost",
             counted(recovery.demanded_writes, "durable write")
         ),
-        _ => format!("The data is intact: all {blocks} checked are as they were written"),
+        _ if integrity.after_crash => {
+            format!("The data is intact: all {blocks} checked are as they were written")
+        }
+        // Someone who cut the power after the run had ended must not take this for a test of that.
+        _ => format!("The data is intact in all {blocks} checked, after a run that ended normally"),
     };
     let mut answer = Answer::new(Tone::Good, &claim);
     if recovery.is_some_and(|recovery| !recovery.unchecked_targets.is_empty()) {
         answer.add_doubt(Tone::Warning, "the run's other targets were not checked");
     }
-    qualify_answer(&mut answer, &[run], &Study::Verify);
+    qualify_answer(&mut answer, &[run], outcome);
     answer
 }
 

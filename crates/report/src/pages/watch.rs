@@ -40,6 +40,8 @@ pub fn page(outcome: &Outcome, watch: &Watch, detail: DetailLevel) -> Page {
     }
     page.next_step(if watch.targets.iter().any(has_had_trouble) {
         "Look in the kernel's log and in the storage's own log at the times of these events."
+    } else if watch.is_passive && outcome.runs.iter().any(|run| run.ops.total.ops == 0) {
+        "An idle disk shows no stall. To probe it, leave out `--passive`."
     } else {
         "To catch a rarer stall, watch for longer."
     });
@@ -168,7 +170,8 @@ fn figures(target: &WatchedTarget, run: &Run, is_one_of_several: bool) -> Vec<Fi
     let longest = optional_text(target.longest_stall_s, |it| {
         format!("the longest took {}", show_seconds(it))
     });
-    let stalls = Figure::new(&format!("Stalls{place}"), &grouped(target.stall_count));
+    let noun = if target.stall_count == 1 { "Stall" } else { "Stalls" };
+    let stalls = Figure::new(&format!("{noun}{place}"), &grouped(target.stall_count));
     figures.push(stalls.with_remark(&longest).with_tone(Tone::Warning));
     let mut objectives: Vec<_> = target.objectives.iter().zip(&run.objectives).collect();
     objectives.sort_by_key(|(watched, _)| watched.miss_count == 0);
@@ -203,7 +206,9 @@ fn write_warnings(
 ) {
     let verdicts = SortedObjectives::of(target, run, outcome.journal_state.is_some());
     if let Some(error) = run.error.as_ref().or(outcome.error.as_ref()) {
-        page.alert(Tone::Bad, "ERROR", &format!("{}: {error}", target.path));
+        let place =
+            if error.contains(&target.path) { String::new() } else { format!("{}: ", target.path) };
+        page.alert(Tone::Bad, "ERROR", &format!("{place}{error}"));
     }
     // The answer speaks of one target, and of a lost host before all else.
     if watch.targets.len() > 1 || target.host_lost_s.is_some() {

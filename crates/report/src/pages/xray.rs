@@ -67,7 +67,11 @@ pub fn page(result: &XrayResult, detail: DetailLevel) -> Page {
     let mut page = Page::new(detail, answer(&findings));
     for finding in &findings {
         if let Some((value, unit)) = finding.value.zip(finding.unit) {
-            let figure = Figure::new(&finding_name(finding), &unit.show(value));
+            let label = match FindingId::of(finding) {
+                Some(FindingId::WriteCache) => "A write to its cache".to_owned(),
+                _ => finding_name(finding),
+            };
+            let figure = Figure::new(&label, &unit.show(value));
             page.add_figure(if finding.warns {
                 figure.with_remark("see the warning").with_tone(Tone::Warning)
             } else {

@@ -15,6 +15,10 @@
 const PRINT_WIDTH_PX = 690;
 /** A window narrower than this gets a smaller font. It matches the limit in report.css. */
 const NARROW_WINDOW_PX = 600;
+/** A latency axis is logarithmic if its values span at least this many powers of ten. */
+const MIN_LOGARITHMIC_POWERS = 0.5;
+/** A number with its unit, or a word with a hyphen, such as a flag or a date. */
+const UNBROKEN_WORDS = /(\S*\d (?:[nµm]?s|min|h|[KMGT]?i?B|IOPS|NOPM)\b\S*|\S*-\S+)/u;
 const DARK_MODE_QUERY = "(prefers-color-scheme: dark)";
 const TRANSPARENT = "rgba(0,0,0,0)";
 const MOVING_AVERAGES = [
@@ -82,13 +86,15 @@ function tickMultiples(powersOfTen) {
 
 /**
  * Labels every tick of a logarithmic latency axis, because Plotly leaves the unit off the minor
- * ticks. The values on the axis are in seconds.
- * @param {Chart} chart @returns {PlotlyObject}
+ * ticks. Latencies that are nearly equal get a linear axis. The values on the axis are in seconds.
+ * @param {Chart} chart @param {"x"|"y"} axisName @returns {PlotlyObject}
  */
-function latencyTicks(chart) {
+function latencyScale(chart, axisName) {
   const tracesOnMainAxis = chart.data.filter((trace) => !trace.yaxis);
-  const latencies = tracesOnMainAxis.flatMap((trace) => trace.y).filter((latency) => latency > 0);
-  const multiples = tickMultiples(Math.log10(Math.max(...latencies) / Math.min(...latencies)));
+  const latencies = tracesOnMainAxis.flatMap((trace) => trace[axisName]).filter((latency) => latency > 0);
+  const powersOfTen = Math.log10(Math.max(...latencies) / Math.min(...latencies));
+  if (powersOfTen < MIN_LOGARITHMIC_POWERS) return { type: "linear" };
+  const multiples = tickMultiples(powersOfTen);
   const tickvals = [];
   const ticktext = [];
   for (const [unitIndex, unit] of ["ns", "µs", "ms", "s"].entries()) {
@@ -138,7 +144,10 @@ function themeLayout() {
  */
 function completeLayout(chart) {
   const layout = structuredClone(chart.layout);
-  if (layout.yaxis?.type === "log") Object.assign(layout.yaxis, latencyTicks(chart));
+  if (layout.yaxis?.type === "log") Object.assign(layout.yaxis, latencyScale(chart, "y"));
+  if (layout.xaxis?.type === "log" && layout.xaxis.ticksuffix === "s") {
+    Object.assign(layout.xaxis, latencyScale(chart, "x"));
+  }
   if (isNarrow()) {
     // A row's name and its figures do not fit one line of a phone.
     for (const label of layout.annotations ?? []) {
@@ -314,6 +323,22 @@ function unfoldWhilePrinting() {
   });
 }
 
+/**
+ * Keeps a line from ending between a number and its unit, or within a flag.
+ * @returns {void}
+ */
+function keepWordsTogether() {
+  const texts = "h1, h3, .answer p, .figures li > *, section li, section dd, section code";
+  const nodes = [...document.querySelectorAll(texts)].flatMap((element) => [...element.childNodes]);
+  for (const node of nodes.filter((child) => child instanceof Text)) {
+    const pieces = node.data.split(UNBROKEN_WORDS).map((piece, index) => {
+      if (index % 2 === 0) return piece;
+      return Object.assign(document.createElement("span"), { textContent: piece, className: "unbroken" });
+    });
+    node.replaceWith(...pieces);
+  }
+}
+
 /** @param {ChartData} chartData @returns {Promise<void>} */
 async function showCharts(chartData) {
   await loadPlotly();
@@ -337,6 +362,7 @@ async function showCharts(chartData) {
 
 /** @returns {Promise<void>} */
 async function start() {
+  keepWordsTogether();
   unfoldWhilePrinting();
   const chartJson = textOfElement("chart-data");
   if (chartJson) await showCharts(JSON.parse(chartJson));

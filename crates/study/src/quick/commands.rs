@@ -27,7 +27,7 @@ pub fn deciding_command(
     use UndecidedCause::*;
     let worst_path = needs.iter().find_map(|need| need.path.as_deref());
     let path = target_words(worst_path, measurements);
-    let check_id = doubt.check.as_ref().map(|check| check.id.as_str());
+    let check_id = doubt.check_id.as_deref();
     let may_be_cached = may_be_cached(doubt.cause, check_id);
     match doubt.cause {
         ReadOnly | NotADirectory => ON_A_DIRECTORY.to_owned(),

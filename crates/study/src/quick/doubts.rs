@@ -37,18 +37,18 @@ const OPTIONS_WITHOUT_FLUSHES: [&str; 5] =
 #[derive(Debug)]
 pub struct Doubt {
     pub cause: UndecidedCause,
-    pub check: Option<Check>,
+    pub check_id: Option<String>,
 }
 
 impl From<UndecidedCause> for Doubt {
     fn from(cause: UndecidedCause) -> Doubt {
-        Doubt { cause, check: None }
+        Doubt { cause, check_id: None }
     }
 }
 
 impl From<&Check> for Doubt {
     fn from(check: &Check) -> Doubt {
-        Doubt { cause: UndecidedCause::Check, check: Some(check.clone()) }
+        Doubt { cause: UndecidedCause::Check, check_id: Some(check.id.clone()) }
     }
 }
 

@@ -29,7 +29,7 @@ pub fn judge(
         cause: doubt.as_ref().map(|doubt| doubt.cause),
         command: (doubt.as_ref())
             .map(|doubt| deciding_command(published, &needs, doubt, measurements, behaviour)),
-        check: doubt.and_then(|doubt| doubt.check).map(|check| check.id),
+        check: doubt.and_then(|doubt| doubt.check_id),
         citation: published.citation.to_owned(),
         needs,
     }

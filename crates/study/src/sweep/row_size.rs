@@ -18,6 +18,11 @@ impl RowSize {
     }
 }
 
+/// Whether the settings are only names, such as storage classes, so that none is smaller than another.
+pub fn has_only_named_settings(table: &Table) -> bool {
+    table.rows.iter().flat_map(|row| &row.values).all(|value| numeric_value(value).is_none())
+}
+
 /// A number, a size or a time counts as its value. Any other text counts as the index of the first
 /// row that has it.
 fn amount(table: &Table, row: &TableRow, axis_index: usize) -> f64 {

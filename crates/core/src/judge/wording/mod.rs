@@ -11,6 +11,7 @@ mod hosts;
 mod imported;
 mod integrity;
 mod load;
+mod next_step;
 mod phrases;
 mod profile;
 mod recovery;
@@ -22,6 +23,7 @@ mod windows;
 pub use application::{audit_statement, failure_statement};
 pub use hosts::on_hosts;
 pub use integrity::corruption_error;
+pub use next_step::next_step;
 pub use recovery::{unchecked_targets, verification_answer, verification_error};
 pub use summary::{general_summary, summary, summary_of_unknown_check};
 

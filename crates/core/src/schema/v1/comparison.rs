@@ -18,6 +18,9 @@ pub struct Comparisons {
     /// Whether monitoring logs were compared, and not runs.
     #[serde(default)]
     pub of_logs: bool,
+    /// What was compared. It is absent in older documents.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sides: Vec<ComparedSide>,
     /// One verdict for the whole document.
     #[serde(flatten)]
     pub verdicts: Verdicts,
@@ -46,6 +49,9 @@ pub struct Comparisons {
     pub left_out: Vec<String>,
     /// What differed between the two sides in the environment and the workload.
     pub differences: Vec<String>,
+    /// What would decide an undecided verdict, if more runs or interleaving would not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
     /// Remarks on runs that were left out or cannot be trusted.
     pub notes: Vec<String>,
 }
@@ -88,6 +94,17 @@ pub struct Verdicts {
 pub enum Side {
     Before,
     After,
+}
+
+/// The results or the logs of one side.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ComparedSide {
+    pub side: Side,
+    /// The labels of the results, the ids of those without one, or the paths of the logs.
+    pub names: Vec<String>,
+    pub hostnames: Vec<String>,
+    /// When the first of the results began, if that is known.
+    pub started_at: Option<String>,
 }
 
 /// A run that matters more than any figure.

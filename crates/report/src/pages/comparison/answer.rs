@@ -6,7 +6,7 @@ use iogauge_core::text::counted;
 
 use super::conclusion::{NoChange, largest_undecided, leading_change, scope};
 use super::{change_name, telling_changes, value_text};
-use crate::formatting::signed_pct;
+use crate::formatting::{Estimate, Quantity, signed_pct};
 use crate::names::{metric_phrase, short_name, spoken_name};
 use crate::page::{Answer, Figure, Page, Tone};
 
@@ -88,7 +88,11 @@ fn verdict_answer(document: &Comparisons) -> Answer {
         let claim = format!("After is {word}{scope}: {subject} {}{place}", movement(metric));
         return Answer::new(tone_of(verdict), &claim);
     }
-    Answer::new(tone_of(document.verdicts.verdict), &NoChange::of(document).claim)
+    let NoChange { mut claim, is_about_runs, .. } = NoChange::of(document);
+    if let Some(metric) = largest_undecided(document).filter(|_| is_about_runs) {
+        claim += &format!(", though {} {}", metric_phrase(&metric.name), movement(metric));
+    }
+    Answer::new(tone_of(document.verdicts.verdict), &claim)
 }
 
 /// For example, `rose by 41%`.
@@ -97,7 +101,9 @@ fn movement(metric: &MetricChange) -> String {
     let pct = metric.change.change_pct;
     match pct {
         _ if metric.before == 0.0 => "rose".to_owned(),
-        MAX_PCT_AS_SHARE.. => format!("rose {:.0}-fold", 1.0 + pct / 100.0),
+        MAX_PCT_AS_SHARE.. => {
+            format!("rose {}-fold", Estimate::rough_text(Quantity::Iops, 1.0 + pct / 100.0))
+        }
         10.0.. => format!("rose by {pct:.0}%"),
         0.0.. => format!("rose by {pct:.1}%"),
         -99.0..-10.0 => format!("fell by {:.0}%", -pct),

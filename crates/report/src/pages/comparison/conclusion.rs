@@ -101,7 +101,7 @@ fn verdict_sentences(document: &Comparisons) -> String {
         let scope = scope(document, Judgement::Better);
         return format!("After is better{scope}: {change}, and nothing was shown to be worse.");
     }
-    let NoChange { claim, remedy } = NoChange::of(document);
+    let NoChange { claim, remedy, .. } = NoChange::of(document);
     format!("{claim}. {remedy}").trim_end().to_owned()
 }
 
@@ -120,6 +120,8 @@ pub struct NoChange {
     pub claim: String,
     /// A sentence on what would decide it. It is empty if the sides are equivalent.
     pub remedy: String,
+    /// Whether the claim is only that there are too few runs, or runs that vary too much.
+    pub is_about_runs: bool,
 }
 
 impl NoChange {
@@ -158,6 +160,8 @@ impl NoChange {
                  both sides."
                     .to_owned(),
             )
+        } else if document.remedy.is_some() && equivalent_count == 0 {
+            ("Undecided: these runs cannot settle it".to_owned(), String::new())
         } else if has_single_run && !document.of_logs {
             (
                 "Undecided: one run cannot tell a change from noise".to_owned(),
@@ -179,13 +183,29 @@ impl NoChange {
             ("Undecided: no change was shown, and none was ruled out".to_owned(), narrowing)
         } else {
             let figure_count = equivalent_count + undecided_count;
+            let verb = if equivalent_count == 1 { "is" } else { "are" };
             let claim = format!(
-                "Undecided: no change was shown, and only {equivalent_count} of {figure_count} \
-                 figures are known to be within {margin_pct}%"
+                "Undecided: {equivalent_count} of {figure_count} figures {verb} within \
+                 {margin_pct}%, but a change in {} is not ruled out",
+                undecided_names(document)
             );
             (claim, narrowing)
         };
-        NoChange { claim, remedy }
+        let is_about_runs = !document.of_logs
+            && document.remedy.is_none()
+            && (has_single_run || equivalent_count == 0);
+        NoChange { claim, remedy: document.remedy.clone().unwrap_or(remedy), is_about_runs }
+    }
+}
+
+/// Names the undecided figures if they are few and of one comparison.
+fn undecided_names(document: &Comparisons) -> String {
+    let undecided = document.metrics().filter(|it| it.change.verdict == Judgement::Undecided);
+    let names = Vec::from_iter(undecided.map(|metric| metric_phrase(&metric.name)));
+    match names.len() {
+        1 | 2 if document.comparisons.len() == 1 && !document.of_logs => names.join(" or "),
+        1 => "the other".to_owned(),
+        _ => "the others".to_owned(),
     }
 }
 

@@ -5,7 +5,7 @@ mod conclusion;
 
 use std::collections::BTreeSet;
 
-use iogauge_core::schema::v1::comparison::{Comparison, Comparisons, MetricChange};
+use iogauge_core::schema::v1::comparison::{ComparedSide, Comparison, Comparisons, MetricChange};
 use iogauge_core::schema::v1::result::{Judgement, title_with_labels};
 use iogauge_core::text::counted;
 use iogauge_core::units::{grouped, show_number};
@@ -17,9 +17,10 @@ pub use self::conclusion::failure_sentence;
 use super::few_samples::FewSamplesFootnote;
 use crate::charts::comparison::answer_chart;
 use crate::formatting::{
-    FEW_SAMPLES_MARK, Quantity, change_interval_text, optional_text, signed_pct, value_with_unit,
+    FEW_SAMPLES_MARK, Quantity, change_interval_text, optional_text, signed_pct, utc_time,
+    value_with_unit,
 };
-use crate::names::{capitalised, first_names, metric_label, spoken_title};
+use crate::names::{capitalised, first_names, metric_label, metric_phrase, spoken_title};
 use crate::page::{DetailLevel, FIGURES_TITLE, Page, Section, Tone};
 use crate::verdict_grid::{
     group_cell_text, group_column_headings, group_grid, group_values, size_of_change,
@@ -61,7 +62,7 @@ pub fn change_name(
     } else if has_one_test {
         format!("{metric_name} at{}", title_with_labels("", &comparison.labels))
     } else {
-        format!("{metric_name} in {}", spoken_title_of(comparison))
+        format!("{}: {}", spoken_title_of(comparison), metric_phrase(&metric.name))
     }
 }
 
@@ -74,7 +75,12 @@ pub fn telling_changes(document: &Comparisons) -> Vec<(&Comparison, &MetricChang
     let mut changes = Vec::new();
     for comparison in &document.comparisons {
         let mut metrics: Vec<&MetricChange> = comparison.metrics.iter().collect();
-        metrics.sort_by_key(|metric| weight(metric));
+        // A rate that was paced or capped says least.
+        let is_held = |metric: &MetricChange| {
+            let rates = [Metric::Iops.name(), Metric::Throughput.name()];
+            comparison.ceiling.is_some() && rates.contains(&metric.name.as_str())
+        };
+        metrics.sort_by_key(|metric| (weight(metric), is_held(metric)));
         if document.comparisons.len() > 1 {
             metrics.truncate(1);
         } else if metrics.iter().any(|metric| metric.name == Metric::Iops.name()) {
@@ -93,8 +99,9 @@ pub fn telling_changes(document: &Comparisons) -> Vec<(&Comparison, &MetricChang
 
 pub fn page(document: &Comparisons, detail: DetailLevel) -> Page {
     let mut page = Page::new(detail, answer::answer(document));
-    let subtitle = format!("Changes within {}% count as equivalent", document.margin_pct);
-    page.set_title("Before and after", &subtitle);
+    let mut subtitle = Vec::from_iter(document.sides.iter().map(describe_side));
+    subtitle.push(format!("Changes within {}% count as equivalent", document.margin_pct));
+    page.set_title("Before and after", &subtitle.join(" · "));
     page.set_full_conclusion(&conclusion::text(document));
     answer::write_figures(&mut page, document);
     page.set_chart(answer_chart(document));
@@ -114,6 +121,18 @@ pub fn page(document: &Comparisons, detail: DetailLevel) -> Page {
         page.evidence("What else differed").fact("Differs", difference);
     }
     page
+}
+
+/// For example, `After: patched, on db1, from 2026-03-10 10:00:00 UTC`.
+fn describe_side(side: &ComparedSide) -> String {
+    const MAX_NAMES: usize = 2;
+    let mut parts = vec![first_names(&side.names, MAX_NAMES)];
+    parts.retain(|names| *names != side.side.to_string());
+    if !side.hostnames.is_empty() {
+        parts.push(format!("on {}", first_names(&side.hostnames, MAX_NAMES)));
+    }
+    parts.extend(side.started_at.as_ref().map(|time| format!("from {} UTC", utc_time(time))));
+    format!("{}: {}", capitalised(&side.side.to_string()), parts.join(", "))
 }
 
 fn write_warnings(page: &mut Page, document: &Comparisons) {

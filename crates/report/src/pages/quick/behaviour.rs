@@ -46,7 +46,7 @@ pub fn class_explanation(quick: &QuickAnswer) -> Option<String> {
 
 pub fn memory_warning(quick: &QuickAnswer) -> Option<String> {
     let read_time = optional_text(quick.class_figures, |figures| {
-        format!(" (about {})", Estimate::rough_text(Quantity::Latency, figures.single_read_ns))
+        format!(" (median {})", Estimate::rough_text(Quantity::Latency, figures.single_read_ns))
     });
     let sign = match quick.memory_sign? {
         MemorySign::MemoryBacked => {

@@ -39,14 +39,16 @@ pub fn large_figure(
     let unit = if quantity == Quantity::Iops { " IOPS" } else { "" };
     let (mut remark, tone) = match estimate.uncertainty {
         None => ("too short to be certain".to_owned(), Tone::Warning),
+        Some(1.0..) => ("very uncertain".to_owned(), Tone::Warning),
         Some(_) if estimate.is_very_uncertain() => {
-            (format!("very uncertain: {}", estimate.interval_text()), Tone::Warning)
+            (format!("uncertain by {}", estimate.interval_text()), Tone::Warning)
         }
         Some(_) => (estimate.interval_text(), Tone::Plain),
     };
     if let Some(writes) = writing_test.and_then(|test| estimate_of(runs, test, quantity)) {
         let is_rough = writes.uncertainty.is_none() || writes.is_very_uncertain();
-        remark += &format!("; writes {}{}", if is_rough { "roughly " } else { "" }, digits(writes));
+        remark +=
+            &format!(" · writes: {}{}", if is_rough { "roughly " } else { "" }, digits(writes));
     }
     let figure = Figure::new(label, &format!("{}{unit}", digits(estimate)));
     Some(figure.with_remark(&remark).with_tone(tone))

@@ -1,7 +1,7 @@
 //! The verdict on each common use, as a chart and in words.
 
 use iogauge_core::schema::v1::result::{
-    Fit, JudgedNeed, JudgedUse, NeedMetric, NeedVerdict, QuickAnswer, UseId,
+    Fit, JudgedNeed, JudgedUse, NeedMetric, NeedVerdict, QuickAnswer, UndecidedCause, UseId,
 };
 use iogauge_core::text::listed;
 use iogauge_study::quick::{DESKTOP_COUNT, IOPS_PER_DESKTOP_AT_SIGN_IN, verdict_of_figure};
@@ -122,9 +122,31 @@ pub fn write_evidence(page: &mut Page, quick: &QuickAnswer) {
         });
         let is_measured = judged.needs.iter().any(|need| need.value.is_some());
         let figures = if is_measured { needs.join("; ") } else { "not measured".to_owned() };
-        let text = format!("{}: {figures}.{room}", label(judged.id));
+        let doubt =
+            optional_text(judged.cause.and_then(doubt_text), |doubt| format!(", but {doubt}"));
+        let text = format!("{}: {figures}{doubt}.{room}", label(judged.id));
         section.item(tone, &word.to_uppercase(), &text);
     }
+}
+
+/// Why figures that seem to settle a use do not. It is `None` if the figures themselves show why.
+fn doubt_text(cause: UndecidedCause) -> Option<&'static str> {
+    Some(match cause {
+        UndecidedCause::ReadOnly | UndecidedCause::NotMeasured | UndecidedCause::NotADirectory => {
+            return None;
+        }
+        UndecidedCause::ChangedLoad => "the load was not the usual one",
+        UndecidedCause::TooShort => "the test was too short",
+        UndecidedCause::NearLimit => "that is too uncertain",
+        UndecidedCause::DependsOnMix => "it depends on the mix",
+        UndecidedCause::QueueTooShallow => "a deeper queue may do more",
+        UndecidedCause::OnlyTogether => "that takes all of them together",
+        UndecidedCause::Check => "a check puts that in doubt",
+        UndecidedCause::FlushesOff => "flushes are turned off",
+        UndecidedCause::SmallWorkingSet
+        | UndecidedCause::LooksLikeMemory
+        | UndecidedCause::FlushesTooFast => "a cache may have answered",
+    })
 }
 
 /// How many desktops the lower end of the interval would carry, rounded down to one digit.

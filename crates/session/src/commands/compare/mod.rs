@@ -3,11 +3,12 @@
 mod earlier;
 mod inputs;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use iogauge_core::judge::Outcome;
-use iogauge_core::schema::v1::comparison::Comparisons;
+use iogauge_core::schema::v1::comparison::{ComparedSide, Comparisons, Side};
 use iogauge_core::{Error, Location, Refusal};
 use iogauge_formats::DateOrder;
 use iogauge_formats::logs::{self, Counter, ReadOptions};
@@ -110,8 +111,27 @@ fn compare_results(
         by: &request.group_by,
         earlier: &earlier,
     };
-    let comparisons = iogauge_study::compare(&before, &after, options)?;
+    let mut comparisons = iogauge_study::compare(&before, &after, options)?;
+    comparisons.sides =
+        vec![side_of_results(Side::Before, &before), side_of_results(Side::After, &after)];
     Ok(write_files(comparisons, &report_files, request))
+}
+
+fn side_of_results(side: Side, results: &[Outcome]) -> ComparedSide {
+    let names = results.iter().map(|result| result.label.as_ref().unwrap_or(&result.id).clone());
+    let hostnames = results.iter().filter_map(|result| result.environment.hostname.clone());
+    let start_times = results.iter().map(|result| &result.started_at);
+    ComparedSide {
+        side,
+        names: Vec::from_iter(BTreeSet::from_iter(names)),
+        hostnames: Vec::from_iter(BTreeSet::from_iter(hostnames)),
+        started_at: start_times.filter(|time| !time.is_empty()).min().cloned(),
+    }
+}
+
+fn side_of_logs(side: Side, paths: &[PathBuf]) -> ComparedSide {
+    let names = paths.iter().map(|path| path.display().to_string()).collect();
+    ComparedSide { side, names, hostnames: Vec::new(), started_at: None }
 }
 
 fn without_paths(results: Vec<FoundResult>) -> Vec<Outcome> {
@@ -148,6 +168,8 @@ fn compare_logs(
     };
     let mut comparisons =
         iogauge_study::compare_logs(&read_logs(before)?, &read_logs(after)?, &options)?;
+    comparisons.sides =
+        vec![side_of_logs(Side::Before, &before.logs), side_of_logs(Side::After, &after.logs)];
     for path in before.other_files.iter().chain(&after.other_files) {
         comparisons
             .notes

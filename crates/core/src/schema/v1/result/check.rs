@@ -49,6 +49,10 @@ pub struct Check {
     /// The same in one short sentence. It is absent if the check passed, and in older results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// What to do about a warning or a failure, if that is more specific than the check's general
+    /// advice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_step: Option<String>,
     /// The numbers behind the message. Each name ends with its unit. If the message covers several
     /// streams or targets, these are the numbers of the first. It is absent in older results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -82,6 +86,9 @@ pub struct Objective {
     /// value better or worse.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cpu_throttled: bool,
+    /// The objective is undecided because the rate fell during the run, to this value that misses it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value_after_fall: Option<f64>,
     /// Whether the value is a percentile with fewer than ten samples above it.
     #[serde(default)]
     pub few_samples: bool,
