@@ -11,6 +11,7 @@ mod cloud;
 mod commands;
 mod conclusion;
 mod file_writing;
+mod folder_survey;
 mod inputs;
 mod measurement;
 mod observer;

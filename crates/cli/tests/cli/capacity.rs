@@ -28,6 +28,27 @@ fn candidates_are_ranked_and_cost_prices_the_stated_load() {
 }
 
 #[test]
+fn a_candidate_without_room_for_the_captured_folder_is_refused() {
+    let sandbox = Sandbox::new();
+    let plan_with = |size: &str| {
+        sandbox
+            .write("db.toml", format!("size = '1MiB'\nrate = 50\ncaptured = 'trace,data:{size}'"));
+        sandbox.run("capacity t -w db.toml --slo p99<20ms --dry-run")
+    };
+    plan_with("900TiB").refuses(&["900 TiB", "`data:900TiB`"]);
+    plan_with("2MiB").exits(0);
+}
+
+#[test]
+fn a_capture_that_lacks_a_volume_gives_no_yes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("db.toml", "rate = 50\ncaptured = 'trace,partial'");
+    let quote = sandbox.run("cost -w db.toml --size 500GiB --slo p99<50ms --json").exits(0).json();
+    assert_eq!(quote["options"][0]["meets_objectives"], "undecided", "{quote}");
+    assert!(quote["caveats"].to_string().contains("another volume"), "{quote}");
+}
+
+#[test]
 fn cost_offers_a_database_no_hard_disk_or_wide_stripe_and_names_a_doubtful_capture() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -51,6 +51,8 @@ impl Volume {
 pub struct Application {
     pub process_id: u32,
     pub name: String,
+    /// Its parent, if that runs the same program. The process is then one worker of a server.
+    pub server_process_id: Option<u32>,
 }
 
 /// What happened since the snapshot before. Consecutive snapshots can therefore be added up.

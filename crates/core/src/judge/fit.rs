@@ -14,7 +14,8 @@ pub enum FitFinding {
     NotConfirmed,
     /// A check failed in the run that gave the answer, so its figures may not be the storage's.
     CheckFailed,
-    /// The load is the limit of the disk that it was captured on. The demand may be any higher.
+    /// The load is the limit of the disk that it was captured on, or it lacks one of the
+    /// application's volumes. The demand may be any higher.
     DemandUnknown,
     /// The load failed while a CPU quota throttled iogauge.
     CpuThrottled,
@@ -49,7 +50,7 @@ pub fn judge_fit(capacity: &Capacity, run: &Run) -> Option<FitFinding> {
         FitFinding::TooClose
     } else if run.has_failed_check() {
         FitFinding::CheckFailed
-    } else if run.test.captured.as_ref().is_some_and(|captured| captured.is_saturated) {
+    } else if run.test.captured.as_ref().is_some_and(|captured| captured.is_demand_unknown()) {
         FitFinding::DemandUnknown
     } else if !capacity.confirmed || has_left_out_peaks(run) {
         FitFinding::NotConfirmed

@@ -75,6 +75,16 @@ impl FittedWorkload {
         self.captured_mut().is_too_short = false;
     }
 
+    /// Says that the application also did I/O on a volume that was not watched.
+    pub fn mark_as_partial(&mut self) {
+        self.captured_mut().is_partial = true;
+    }
+
+    /// Records the space that the application's files need. It is rounded down to whole MiB.
+    pub fn set_data_bytes(&mut self, bytes: u64) {
+        self.captured_mut().data_bytes = (bytes >= MIB).then_some(bytes / MIB * MIB);
+    }
+
     /// Replaces the share of random operations by one that the user knows. A log stays sequential.
     pub fn set_random_pct(&mut self, random_pct: f64) {
         let streams = self.test.streams_mut().iter_mut();

@@ -21,6 +21,10 @@ pub enum Doubt {
     LongWait,
     /// The application sleeps and does not use the storage, which is slow for others.
     MayBeAClient,
+    /// The process sleeps, and may be waiting for another worker of the same server.
+    OneWorker {
+        server_process_id: u32,
+    },
     /// The storage is neither clearly fast nor clearly slow, and no application was named.
     NoApplication,
     /// The same in a log.

@@ -49,6 +49,11 @@ pub fn judge(evidence: &Evidence<'_>, volumes: &[VolumeState<'_>]) -> Answer {
         if reasons[0].id() == CauseId::WaitingElsewhere && may_be_a_client(evidence, volumes) {
             return Answer::unknown(Doubt::MayBeAClient, [suspects(), reasons].concat());
         }
+        if reasons[0].id() == CauseId::WaitingElsewhere
+            && let Some(doubt) = one_worker(evidence)
+        {
+            return Answer::unknown(doubt, [suspects(), reasons].concat());
+        }
         if let [volume] = volumes
             && volume.troubles(evidence).is_empty()
         {
@@ -72,7 +77,15 @@ pub fn judge(evidence: &Evidence<'_>, volumes: &[VolumeState<'_>]) -> Answer {
     if runnable(evidence) >= MIN_WAITING_THREADS {
         suspects.push(use_of_time(evidence));
     }
-    Answer::unknown(doubt, suspects)
+    let is_mostly_asleep = doubt == Doubt::PartlyWaiting && evidence.threads.mean(sleeps) >= 0.5;
+    Answer::unknown(one_worker(evidence).filter(|_| is_mostly_asleep).unwrap_or(doubt), suspects)
+}
+
+/// Of all the workers that commit, only the one that holds the log's lock waits for the disk. So
+/// the sleep of one worker says nothing about the storage.
+fn one_worker(evidence: &Evidence<'_>) -> Option<Doubt> {
+    let server_process_id = evidence.scope.application.as_ref()?.server_process_id?;
+    Some(Doubt::OneWorker { server_process_id })
 }
 
 /// A sleeping program that has no files on slow storage may be waiting for a server that has.
@@ -340,6 +353,24 @@ fn was_stalled(snapshot: &Snapshot) -> bool {
     snapshot.look_count >= MIN_LOOKS_IN_INTERVAL
         && waiting >= 0.5
         && waiting > threads.in_state(ThreadState::Runnable)
+}
+
+/// The one child process that did nearly all the waiting for storage while others slept, with its
+/// name. It may be a background task that no client waits for.
+pub fn only_waiting_child<'a>(evidence: &Evidence<'a>) -> Option<(u32, &'a str)> {
+    const MIN_SHARE: f64 = 0.9;
+    let threads = evidence.threads;
+    let application = evidence.scope.application.as_ref()?;
+    let waits = threads.sightings().filter(|sighting| may_wait_for_storage(sighting.state));
+    let longest = waits.max_by_key(|sighting| sighting.count)?;
+    let own_threads = threads.mean_of(|sighting| {
+        sighting.process_id == longest.process_id && may_wait_for_storage(sighting.state)
+    });
+    let is_alone = own_threads >= MIN_SHARE * threads.mean(may_wait_for_storage);
+    // The first process usually sleeps, so one sleeper shows no other worker.
+    let do_others_sleep = threads.mean(sleeps) >= 2.0;
+    (is_alone && do_others_sleep && longest.process_id != application.process_id)
+        .then_some((longest.process_id, longest.process_name.as_str()))
 }
 
 pub fn time_of(evidence: &Evidence<'_>, application: &Application) -> ApplicationTime {

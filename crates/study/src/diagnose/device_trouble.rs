@@ -109,6 +109,7 @@ fn explain_slowness(device: &str, troubled: &[Load]) -> Vec<Reason> {
     let device = || device.to_owned();
     let depth = load.depth.unwrap_or(0.0);
     let latency_ns = load.worst_latency_s().unwrap_or(0.0) * NS_PER_S;
+    let operations = load.slowest_kind();
     let slow_s = total_duration_s(troubled);
     let mut reasons = Vec::new();
     if let Some(flush_latency_s) = slow_flush_latency_s(&load) {
@@ -121,6 +122,7 @@ fn explain_slowness(device: &str, troubled: &[Load]) -> Vec<Reason> {
     if depth >= SHORT_QUEUE {
         let saturated = Reason::Saturated {
             device: device(),
+            operations,
             latency_ns,
             depth,
             iops: load.all.per_s,
@@ -142,6 +144,7 @@ fn explain_slowness(device: &str, troubled: &[Load]) -> Vec<Reason> {
     } else if reasons.is_empty() {
         reasons.push(Reason::SlowDevice {
             device: device(),
+            operations,
             latency_ns,
             depth: load.depth,
             slow_s,

@@ -88,6 +88,11 @@ fn document(answer: Answer, evidence: &Evidence<'_>, volumes: &[VolumeState<'_>]
             notes.extend(first_trouble.map(|trouble| wording::harmless_trouble(&trouble)));
         }
     }
+    if answer.finding == Finding::Storage
+        && let Some((process_id, name)) = application::only_waiting_child(evidence)
+    {
+        notes.push(wording::only_one_waited(name, process_id));
+    }
     for volume in volumes.iter().filter(|volume| !volume.is_measurable()) {
         notes.push(wording::no_counters(&volume.volume.target.path));
     }

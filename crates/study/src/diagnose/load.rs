@@ -139,6 +139,19 @@ impl Load {
         notable.chain([&self.all]).filter_map(|flow| flow.latency_s).reduce(f64::max)
     }
 
+    /// The operations whose latency is [`Load::worst_latency_s`]. They are `requests` if the mean
+    /// of all kinds is about the same.
+    pub fn slowest_kind(&self) -> &'static str {
+        const SAME_LATENCY_RATIO: f64 = 1.02;
+        let worst_s = self.worst_latency_s();
+        if worst_s <= self.all.latency_s.map(|mean_s| mean_s * SAME_LATENCY_RATIO) {
+            return "requests";
+        }
+        let kinds = [("reads", self.reads), ("writes", self.writes), ("flushes", self.flushes)];
+        let slowest = kinds.into_iter().find(|(_, flow)| flow.latency_s == worst_s);
+        slowest.map_or("requests", |(name, _)| name)
+    }
+
     /// Whether the device did next to nothing. It is false if the counters cannot show that.
     pub fn is_idle(&self) -> bool {
         const MAX_IDLE_IOPS: f64 = 2.0;

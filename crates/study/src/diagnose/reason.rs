@@ -91,6 +91,8 @@ pub enum Reason {
     },
     Saturated {
         device: String,
+        /// The kind of operation that has this latency, in the plural.
+        operations: &'static str,
         latency_ns: f64,
         depth: f64,
         iops: Option<f64>,
@@ -99,6 +101,8 @@ pub enum Reason {
     },
     SlowDevice {
         device: String,
+        /// The kind of operation that has this latency, in the plural.
+        operations: &'static str,
         latency_ns: f64,
         depth: Option<f64>,
         slow_s: f64,
@@ -194,6 +198,7 @@ impl Reason {
             id: self.id(),
             message: wording::words(self).evidence,
             path: fields["path"].as_str().map(str::to_owned),
+            device: fields["device"].as_str().map(str::to_owned),
             figures: numbers_in(fields),
         }
     }

@@ -49,6 +49,9 @@ fn capture_findings(test: &Test) -> Vec<Finding> {
     if captured.is_saturated {
         findings.push(finding(Warn, CaptureReason::Saturated));
     }
+    if captured.is_partial {
+        findings.push(finding(Warn, CaptureReason::Partial));
+    }
     if captured.is_too_short {
         findings.push(finding(Warn, CaptureReason::TooShort));
     }

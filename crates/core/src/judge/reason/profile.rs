@@ -32,6 +32,8 @@ pub enum ProfileReason {
 pub enum CaptureReason {
     Sound,
     Saturated,
+    /// The I/O of another volume of the application is missing.
+    Partial,
     TooShort,
     OnlyAverages {
         resolution_s: f64,

@@ -43,6 +43,10 @@ pub fn capture(reason: &CaptureReason) -> String {
         CaptureReason::Saturated => {
             " The application may need more. Capture it again on faster storage."
         }
+        CaptureReason::Partial => {
+            " Capture the application with `--pid`. If the volumes will stay apart, give each \
+             one's device to `--device`, and test each by itself."
+        }
         CaptureReason::TooShort => {
             " Capture again for long enough to hold a few checkpoints, or the busy part of a day."
         }
@@ -62,6 +66,10 @@ pub fn capture_summary(reason: &CaptureReason) -> String {
         CaptureReason::Saturated => {
             "The load was captured on a disk that looked saturated, so it may show that disk's \
              limit and not the demand."
+                .to_owned()
+        }
+        CaptureReason::Partial => {
+            "A part of the captured folder is on another volume, whose I/O is missing from the load."
                 .to_owned()
         }
         CaptureReason::TooShort => {

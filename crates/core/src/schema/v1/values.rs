@@ -266,6 +266,19 @@ pub struct Captured {
     pub is_saturated: bool,
     /// The capture was so long that only its busiest stretches kept their short bursts.
     pub is_condensed: bool,
+    /// A part of the captured folder was on another volume, whose I/O is missing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
+    /// The files in the captured folder held at least this much. Absent if no folder was named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_bytes: Option<u64>,
+}
+
+impl Captured {
+    /// Whether the application may need any amount more than the load says.
+    pub fn is_demand_unknown(&self) -> bool {
+        self.is_saturated || self.is_partial
+    }
 }
 
 /// The mean latencies that a stream had on the storage on which it was captured.

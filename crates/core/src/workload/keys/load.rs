@@ -249,7 +249,8 @@ pub fn keys() -> Vec<Key> {
             "captured",
             Form::One("WORDS"),
             "What `capture` knew about its evidence, which every verdict repeats: trace or \
-             averages:TIME, and any of too-short, saturated and condensed. Default: none",
+             averages:TIME, and any of too-short, saturated, condensed, partial and data:SIZE. \
+             Default: none",
             |draft, text| {
                 draft.test.captured = values::optional(text, values::captured)?;
                 Ok(())

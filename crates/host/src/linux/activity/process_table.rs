@@ -67,7 +67,10 @@ impl ProcessTable {
 
     pub fn application(&self) -> Option<Application> {
         let process_id = self.root_id?;
-        Some(Application { process_id, name: self.get(process_id)?.name.clone() })
+        let Process { name, parent_id, .. } = self.get(process_id)?;
+        let is_worker = self.get(*parent_id).is_some_and(|parent| parent.name == *name);
+        let server_process_id = is_worker.then_some(*parent_id);
+        Some(Application { process_id, name: name.clone(), server_process_id })
     }
 
     pub fn has_application_ended(&self) -> bool {

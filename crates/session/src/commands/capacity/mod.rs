@@ -2,6 +2,7 @@
 
 mod candidates;
 mod search;
+mod space;
 
 use iogauge_core::judge::Study;
 use iogauge_core::runner::Plan;
@@ -71,7 +72,9 @@ pub fn run(
         }
         let first_target = storage.targets.first().map(|path| path.display().to_string());
         let mut runner = create_runner(session, request, storage)?;
-        plan.merge(runner.plan(std::slice::from_ref(&test))?);
+        let own_plan = runner.plan(std::slice::from_ref(&test))?;
+        space::check_room_for_data(&test, own_plan.targets.iter().map(|planned| &planned.target))?;
+        plan.merge(own_plan);
         searches.push(TargetSearch {
             runner,
             candidate_path: first_target.filter(|_| options.each_target),

@@ -9,6 +9,7 @@ use iogauge_core::{Error, Refusal};
 use iogauge_host::TraceScope;
 use iogauge_host::prelude::*;
 
+use super::folder::CapturedFolder;
 use super::observation::{Observation, WatchedCommand};
 use super::request::{CaptureRequest, LiveSource, LiveSubject, WatchPeriod};
 use super::watcher::{LoadTime, POLL_INTERVAL, WatchTarget, Watcher, device_below};
@@ -22,6 +23,7 @@ pub fn observe(
     cancel: &Cancel,
 ) -> Result<Observation, Error> {
     let target = watch_target(&source.subject)?;
+    let folder = CapturedFolder::before_watching(&source.subject)?;
     let watcher = Watcher::start(target.clone(), request.empty_profile())?;
     let command = match &source.period {
         WatchPeriod::WhileCommandRuns { program, arguments } => {
@@ -41,6 +43,9 @@ pub fn observe(
         Some(mut observation) => {
             if matches!(source.subject, LiveSubject::Command) {
                 observation.fitted.mark_as_whole();
+            }
+            if let Some(folder) = folder {
+                folder.add_findings_to(&mut observation.fitted);
             }
             Ok(Observation { command, ..observation })
         }

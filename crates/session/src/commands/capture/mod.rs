@@ -3,6 +3,7 @@
 mod collector;
 mod database_queries;
 mod fidelity;
+mod folder;
 mod from_file;
 mod live;
 mod observation;

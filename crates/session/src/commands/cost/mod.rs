@@ -93,7 +93,7 @@ pub fn run(session: &Session, request: &CostRequest) -> Result<CommandOutput<Quo
         is_demand_unknown: tests
             .iter()
             .filter_map(|test| test.captured)
-            .any(|captured| captured.is_saturated),
+            .any(|captured| captured.is_demand_unknown()),
         load,
         headroom_pct: request.headroom_pct.unwrap_or(default_headroom_pct),
         busy_pct: request.busy_pct,

@@ -16,6 +16,7 @@ use iogauge_study::diagnose::{Diagnosis, MIN_LOOKS, of_snapshots, of_unresponsiv
 use jiff::Timestamp;
 
 use super::DiagnoseRequest;
+use crate::folder_survey::{FolderSurvey, SurveyGoal};
 use crate::observer::Notice;
 use crate::session::Session;
 
@@ -68,10 +69,11 @@ pub fn diagnose(
     targets: &[Target],
 ) -> Result<Diagnosis, Error> {
     check_duration(request.duration_s)?;
+    let (targets, mut notes) = with_volumes_inside(request, targets);
     let system = System::live();
-    let new_sampler = || ActivitySampler::new(&system, targets, request.pid, Effort::Thorough);
+    let new_sampler = || ActivitySampler::new(&system, &targets, request.pid, Effort::Thorough);
     let scope = new_sampler().scope().clone();
-    let mut notes = Vec::from_iter(check_application(request.pid, &scope)?);
+    notes.extend(check_application(request.pid, &scope)?);
     let cancel = session.observer.listen_for_stop_request();
     session.notice(Notice::Watching { duration_s: request.duration_s });
 
@@ -94,6 +96,25 @@ pub fn diagnose(
     let mut diagnosis = of_snapshots(&scope, &snapshots, trace.as_ref());
     diagnosis.notes.extend(notes);
     Ok(with_origin(diagnosis, started))
+}
+
+/// Adds the other volumes that the named folder leads to, such as that of a database's log. Also
+/// returns notes that say so.
+fn with_volumes_inside(
+    request: &DiagnoseRequest,
+    targets: &[Target],
+) -> (Vec<Target>, Vec<String>) {
+    let mut notes = Vec::new();
+    let mut all_targets = targets.to_vec();
+    if let (Some(_), [folder]) = (&request.storage, targets) {
+        let survey = FolderSurvey::of(folder, SurveyGoal::OtherVolumes);
+        notes.extend(survey.note_if_unfinished());
+        for volume in survey.other_volumes {
+            notes.push(format!("{}, so that was watched too.", volume.describe()));
+            all_targets.push(volume.target);
+        }
+    }
+    (all_targets, notes)
 }
 
 fn with_origin(diagnosis: Diagnosis, started: Timestamp) -> Diagnosis {

@@ -6,6 +6,7 @@ use iogauge_core::activity::{
 use iogauge_core::schema::v1::OpKind;
 
 use super::recording::{PID, Recording, answer, operations, reads, sighting};
+use crate::diagnose::document::Cause;
 use crate::diagnose::{of_snapshots, of_stall};
 
 const READING: ThreadState = ThreadState::FileIo(Some(OpKind::Read), Place::Volume(0));
@@ -36,6 +37,48 @@ fn one_thread_in_a_slow_flush_holds_up_all_that_wait_for_its_lock() {
     let recording = Recording::new().disk(commits(30.0, 30.0)).thread(1, FLUSHING, 0.9);
     let diagnosis = recording.thread(0, ThreadState::Lock, 40.0).gives("storage slow-flushes");
     assert_eq!(diagnosis.causes[0].figures["flush_latency_ns"].as_f64().unwrap().round(), 30e6);
+}
+
+#[test]
+fn one_worker_that_queues_for_a_lock_does_not_clear_the_storage() {
+    let as_worker = |mut recording: Recording| {
+        recording.scope.application.as_mut().unwrap().server_process_id = Some(42);
+        recording
+    };
+    let queueing = Recording::new().thread(1, FLUSHING, 0.05).thread(0, ThreadState::Lock, 0.9);
+    queueing.gives("not-storage waiting-elsewhere");
+    assert!(as_worker(queueing).gives("unknown").next_step.contains("--pid 42"));
+    let partly = Recording::new().thread(1, FLUSHING, 0.15).thread(0, ThreadState::Lock, 0.85);
+    assert!(as_worker(partly).gives("unknown").next_step.contains("--pid 42"));
+    as_worker(computing()).gives("not-storage cpu-bound");
+}
+
+#[test]
+fn a_child_that_alone_waits_for_storage_is_named() {
+    let notes_with = |process_ids: &[u32]| {
+        let recording = Recording::new().disk(commits(30.0, 30.0)).each(|_, snapshot| {
+            for id in process_ids {
+                snapshot.sightings.push(sighting(*id, FLUSHING, 0.5));
+                snapshot.sightings.last_mut().unwrap().process_id = *id;
+            }
+        });
+        recording.thread(0, ThreadState::Event, 8.0).gives("storage slow-flushes").notes.concat()
+    };
+    assert!(notes_with(&[101]).contains("one process, app (pid 101)"));
+    assert_eq!(notes_with(&[101, 102]), "");
+}
+
+#[test]
+fn the_slowest_kind_of_request_is_named_with_its_device() {
+    let mixed = DeviceActivity {
+        writes: operations(100.0, 90.0),
+        wait_s: Some(10.0),
+        ..reads(100.0, 10.0)
+    };
+    let diagnosis = Recording::new().disk(mixed).without_pid().diagnose();
+    let is_named = |cause: &&Cause| cause.message.contains("writes took 90 ms");
+    let cause = diagnosis.causes.iter().find(is_named).unwrap();
+    assert_eq!(cause.device.as_deref(), Some("sda"));
 }
 
 #[test]

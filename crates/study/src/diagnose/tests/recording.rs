@@ -45,7 +45,11 @@ impl Recording {
         };
         let scope = Scope {
             volumes: vec![Volume { target, ..Volume::default() }],
-            application: Some(Application { process_id: PID, name: "app".into() }),
+            application: Some(Application {
+                process_id: PID,
+                name: "app".into(),
+                server_process_id: None,
+            }),
             sees_waits: true,
             hides_processes: false,
         };

@@ -18,8 +18,8 @@ const AFTER_NEIGHBOUR: &str =
     "Run that load at another time, limit its I/O, or move it to other disks.";
 const AFTER_SLOW_FLUSHES: &str = "Put the log on storage with a protected write cache, or check \
     that the cache and its battery work. Committing in batches needs fewer flushes.";
-const AFTER_HEALTHY: &str = "If the application was slow during this time, run diagnose with its \
-    --pid to see what it waits for. If it is slow only now and then, use `iogauge watch`.";
+const AFTER_HEALTHY: &str = "If the application was slow during this time, run `diagnose` with its \
+    `--pid` to see what it waits for. If it is slow only now and then, use `iogauge watch`.";
 
 pub fn words(reason: &Reason) -> Words {
     let (headline, evidence, next_step) = match reason {
@@ -83,7 +83,7 @@ pub fn words(reason: &Reason) -> Words {
             format!(
                 "Reads that the application did not make are {share_pct:.0}% of the load on {device}."
             ),
-            "Find that program, for which diagnose needs root. Then run it at another time, or \
+            "Find that program, for which `diagnose` needs root. Then run it at another time, or \
              limit its I/O.",
         ),
         Reason::CgroupCap {
@@ -101,7 +101,7 @@ pub fn words(reason: &Reason) -> Words {
                 format!(
                     "{path} limits the {operations} on {device} to {cap}{}. The throttle acts above \
                      the device, so the wait is not in the device's own latency{}.",
-                    optional(*used_pct, |pct| format!(", and the group used {pct:.0}% of that")),
+                    optional(*used_pct, use_of_limit),
                     optional(*device_latency_ns, |ns| format!(" of {}", show_ns(ns)))
                 ),
                 "Raise or remove the limit where it was set: in the container's, the pod's or the \
@@ -151,10 +151,10 @@ pub fn words(reason: &Reason) -> Words {
             ),
             AFTER_SLOW_FLUSHES,
         ),
-        Reason::Saturated { device, latency_ns, depth, iops, bytes_per_s, slow_s } => (
-            format!("{device} is saturated, and requests take {}", show_ns(*latency_ns)),
+        Reason::Saturated { device, operations, latency_ns, depth, iops, bytes_per_s, slow_s } => (
+            format!("{device} is saturated, and {operations} take {}", show_ns(*latency_ns)),
             format!(
-                "For {}, {device} had {} requests in flight, which took {} each{}{}.",
+                "For {}, {device} had {} requests in flight, and {operations} took {} each{}{}.",
                 show_seconds(*slow_s),
                 show_number(*depth),
                 show_ns(*latency_ns),
@@ -164,10 +164,10 @@ pub fn words(reason: &Reason) -> Words {
             "Make less I/O, such as with more cache or better indexes, or move to faster storage. \
              `iogauge capture` and `iogauge capacity` show whether a candidate carries this load.",
         ),
-        Reason::SlowDevice { device, latency_ns, depth, slow_s } => (
-            format!("{device} takes {} for a request", show_ns(*latency_ns)),
+        Reason::SlowDevice { device, operations, latency_ns, depth, slow_s } => (
+            format!("{operations} on {device} take {} each", show_ns(*latency_ns)),
             format!(
-                "For {}, requests to {device} took {} each{}.",
+                "For {}, {operations} on {device} took {} each{}.",
                 show_seconds(*slow_s),
                 show_ns(*latency_ns),
                 optional(*depth, |depth| format!(", with only {} in flight", show_number(depth)))
@@ -196,7 +196,7 @@ pub fn words(reason: &Reason) -> Words {
                 "On average, {} waited for files on other storage, such as {path}.",
                 threads(*waiting_threads)
             ),
-            "Run diagnose with --pid and without a path, so that it watches that storage too.",
+            "Run `diagnose` with `--pid` and without a path, so that it watches that storage too.",
         ),
         Reason::Blocked { blocked_threads } => (
             "threads are blocked".to_owned(),
@@ -205,7 +205,7 @@ pub fn words(reason: &Reason) -> Words {
                  though not always for this one.",
                 threads(*blocked_threads)
             ),
-            "Run diagnose as root, with the application's --pid.",
+            "Run `diagnose` as root, with the application's `--pid`.",
         ),
         Reason::UnexplainedIoWait { iowait_pct } => (
             "the CPUs wait for I/O that no disk shows".to_owned(),
@@ -213,7 +213,7 @@ pub fn words(reason: &Reason) -> Words {
                 "The CPUs waited for I/O {iowait_pct:.0}% of the time, while these disks had almost \
                  nothing in flight. A throttle, a network share or another disk may be the reason."
             ),
-            "Run diagnose on the machine itself.",
+            "Run `diagnose` on the machine itself.",
         ),
         Reason::Swapping { swapped_in_pages_per_s, major_faults_per_s } => (
             "memory is short, and programs wait for swap".to_owned(),
@@ -318,6 +318,23 @@ pub fn words(reason: &Reason) -> Words {
 
 fn optional<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map(show).unwrap_or_default()
+}
+
+/// Threads can wait at a limit that the group's statistics stay far below.
+fn use_of_limit(used_pct: f64) -> String {
+    const NEAR_LIMIT_PCT: f64 = 85.0;
+    /// A group may count a whole burst when it is submitted, long before the throttle lets it pass.
+    const OVER_LIMIT_PCT: f64 = 115.0;
+    if used_pct > OVER_LIMIT_PCT {
+        return ", and the group asked for more than that".to_owned();
+    }
+    if used_pct >= NEAR_LIMIT_PCT {
+        return format!(", and the group used {used_pct:.0}% of that");
+    }
+    format!(
+        ", which bursts can reach even though the group's statistics show a mean of only \
+         {used_pct:.0}% of it"
+    )
 }
 
 fn rate(iops: Option<f64>, bytes_per_s: Option<f64>) -> String {

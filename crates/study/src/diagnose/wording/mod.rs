@@ -32,17 +32,25 @@ pub fn summary(finding: Finding, first_reason: Option<&Reason>, when: &str) -> S
 
 pub fn next_step(finding: Finding, first_reason: Option<&Reason>) -> String {
     match finding {
-        Finding::Unknown(doubt) => doubt_words(doubt).1.to_owned(),
+        Finding::Unknown(doubt) => doubt_words(doubt).1,
         _ => first_reason.map(|reason| words(reason).next_step).unwrap_or_default(),
     }
 }
 
 /// Why there is no verdict, and what would give one.
-fn doubt_words(doubt: Doubt) -> (&'static str, &'static str) {
-    match doubt {
+fn doubt_words(doubt: Doubt) -> (&'static str, String) {
+    let (why, next_step) = match doubt {
+        Doubt::OneWorker { server_process_id } => {
+            return (
+                "this worker sleeps, and may be waiting for another that waits for storage",
+                format!(
+                    "Run `diagnose` again with `--pid {server_process_id}`, which is its parent."
+                ),
+            );
+        }
         Doubt::NoCounters => (
             "the system does not count the latency of this storage",
-            "On Linux, run diagnose as root with --pid, to see what the application waits for. \
+            "On Linux, run `diagnose` as root with `--pid`, to see what the application waits for. \
              Otherwise, measure the latency with `iogauge watch`.",
         ),
         Doubt::LogHasNoLatency => (
@@ -54,16 +62,16 @@ fn doubt_words(doubt: Doubt) -> (&'static str, &'static str) {
         }
         Doubt::WaitsHidden => (
             "this user cannot see what the programs wait for",
-            "Run diagnose as root, with the application's --pid.",
+            "Run `diagnose` as root, with the application's `--pid`.",
         ),
         Doubt::WaitsUnexplained => (
             "threads are blocked, but not visibly on this storage",
-            "Run diagnose with --pid and without a path, so that it watches all storage.",
+            "Run `diagnose` with `--pid` and without a path, so that it watches all storage.",
         ),
         Doubt::PartlyWaiting => (
             "the application waits for storage, but too little to be sure that this holds it up",
-            "Run diagnose again while the application is at its slowest, with the --pid of the very \
-             process that is slow.",
+            "Run `diagnose` again while the application is at its slowest, with the `--pid` of the \
+             very process that is slow.",
         ),
         Doubt::LongWait => (
             "a program seldom waited for it, but at least once for long",
@@ -72,26 +80,35 @@ fn doubt_words(doubt: Doubt) -> (&'static str, &'static str) {
         ),
         Doubt::MayBeAClient => (
             "the storage is slow, and this process sleeps and has no files on it that can be seen",
-            "If it waits for a server on this machine, run diagnose as root with that server's --pid.",
+            "If it waits for a server on this machine, run `diagnose` as root with that server's `--pid`.",
         ),
         Doubt::NoApplication => (
             "that depends on the application, and none was named",
-            "Run diagnose again with the application's --pid.",
+            "Run `diagnose` again with the application's `--pid`.",
         ),
         Doubt::LogIsBorderline => (
             "the latency in the log is neither clearly good nor clearly bad",
-            "Run diagnose with --pid while the application is slow, or compare this log with one \
+            "Run `diagnose` with `--pid` while the application is slow, or compare this log with one \
              from a good day, using `iogauge compare`.",
         ),
         Doubt::LogCannotShowThrottle => (
             "the disks are fast, but something above them may hold the I/O back",
-            "Run diagnose on the machine itself, where it can read the limits of control groups.",
+            "Run `diagnose` on the machine itself, where it can read the limits of control groups.",
         ),
         Doubt::StallUnexplained => (
             "the counters of these seconds do not explain the stall",
             "Look in the kernel's log and in the storage's own log at this time.",
         ),
-    }
+    };
+    (why, next_step.to_owned())
+}
+
+pub fn only_one_waited(name: &str, process_id: u32) -> String {
+    format!(
+        "Nearly all the waiting for storage was by one process, {name} (pid {process_id}). If that \
+         is a background task, such as a checkpoint, the slow requests may be waiting for something \
+         else. Check the application's own list of waits, such as pg_stat_activity."
+    )
 }
 
 pub fn harmless_trouble(trouble: &Reason) -> String {
