@@ -212,7 +212,7 @@ impl KeptDataCheck {
                      later run replaced this data, the storage has gone back to before that run",
                 )
             })?;
-        let parameters = dataset.tracker.parameters;
+        let parameters = &dataset.tracker.parameters;
         let assignment = Assignment {
             stream_index: 0,
             store_index,
@@ -226,6 +226,7 @@ impl KeptDataCheck {
             content: DatasetContent {
                 compress_ratio: parameters.compress_ratio,
                 is_verified: true,
+                pattern: parameters.pattern.clone(),
                 ..DatasetContent::PLAIN
             },
             state: DatasetState {

@@ -26,6 +26,7 @@ mod pinning;
 mod profile_schedule;
 mod random;
 mod region;
+mod repeated_pattern;
 mod run;
 mod runner;
 mod schedule;

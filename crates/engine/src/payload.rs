@@ -5,7 +5,10 @@
 //! another, which lets the compiler use vector instructions of any width and still get the same
 //! bytes. Verified data that was kept depends on these bytes, so they must not change.
 
+use iogauge_core::workload::DataPattern;
+
 use crate::random::{random_u64, scramble};
+use crate::repeated_pattern::RepeatedPattern;
 
 pub const CHUNK_BYTES: usize = 4096;
 const WORDS_PER_CHUNK: usize = CHUNK_BYTES / size_of::<u64>();
@@ -72,13 +75,15 @@ struct ChunkPool {
 }
 
 /// One worker's supply of data.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct PayloadGenerator {
     /// This starts at a random value whatever the seed, so that a repeated run writes new data.
     chunk_counter: u64,
     /// The share of each chunk that is random. The rest is zeros, which compress.
     random_share: f64,
     duplicate_pool: Option<ChunkPool>,
+    /// If this is set, it takes the place of the random data.
+    pattern: Option<RepeatedPattern>,
 }
 
 impl PayloadGenerator {
@@ -90,21 +95,30 @@ impl PayloadGenerator {
             chunk_counter: random_u64(),
             random_share: 1.0 / compress_ratio,
             duplicate_pool,
+            pattern: None,
         }
+    }
+
+    /// With a pattern, each buffer starts with the start of that pattern.
+    pub fn with_pattern(self, pattern: Option<&DataPattern>) -> Self {
+        PayloadGenerator { pattern: pattern.map(RepeatedPattern::new), ..self }
     }
 
     /// A second generator of the same kind of data, which does not repeat this one's output.
     pub fn independent_copy(&self) -> Self {
-        PayloadGenerator { chunk_counter: random_u64(), ..*self }
+        PayloadGenerator { chunk_counter: random_u64(), ..self.clone() }
     }
 
     /// Fills the buffer with the chunks that follow a position. The same position always gives the
     /// same data.
     pub fn fill_at(&self, position: u64, buffer: &mut [u8]) {
-        PayloadGenerator { chunk_counter: position, ..*self }.fill(buffer);
+        PayloadGenerator { chunk_counter: position, ..self.clone() }.fill(buffer);
     }
 
     pub fn fill(&mut self, buffer: &mut [u8]) {
+        if let Some(pattern) = &self.pattern {
+            return pattern.fill(buffer, 0);
+        }
         with_vector_instructions(
             #[inline(always)]
             || {

@@ -167,6 +167,10 @@ impl Redactor {
             Value::String(text) if field_name == "claim" => {
                 *text = self.placeholder_for(PrivateKind::Volume, &format!("claim {text}"));
             }
+            // A pattern may have the contents of a file. Its length and its zeros tell nothing private.
+            Value::String(hex) if field_name == "data_pattern" && hex.trim_matches('0') != "x" => {
+                *hex = format!("0x{}", "f".repeat(hex.len().saturating_sub(2)));
+            }
             Value::Object(_) if field_name == "parameters" => *value = Value::Null,
             Value::Array(manifests) if field_name == "manifests" => manifests.clear(),
             // A mount option with a value may name a user or a server.

@@ -8,16 +8,16 @@ fn a_job_file_runs_on_our_target_and_none_of_its_own() {
     sandbox.write("precious", "data");
     sandbox.write(
         "any.name",
-        "[w]\nrw=randwrite\nfilename=precious\nexec_prerun=touch ran\nzero_buffers\n",
+        "[w]\nrw=randwrite\nfilename=precious\nexec_prerun=touch ran\npre_read\n",
     );
     sandbox
         .run(&format!("run t -w any.name {SHORT_RUN}"))
-        .refuses(&["`zero_buffers=1` (line 5)", "--allow-unmapped"]);
+        .refuses(&["`pre_read=1` (line 5)", "--allow-unmapped"]);
     let finished =
         sandbox.run(&format!("run t -w any.name {SHORT_RUN} --allow-unmapped --out r.md")).exits(0);
     finished.prints(&[
         "4 KiB random writes at depth 1, each block once in a pass, buffered",
-        "Left out: `zero_buffers=1`",
+        "Left out: `pre_read=1`",
         "page cache",
     ]);
     assert!(sandbox.read("precious") == "data");

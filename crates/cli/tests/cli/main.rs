@@ -17,6 +17,7 @@ mod devices;
 mod diagnose;
 mod empty_runs;
 mod events;
+mod existing_data;
 mod fio_judge;
 mod foreign;
 mod guards;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::support::*;
 
-fn flip_bit(path: &Path, offset: u64) {
+pub fn flip_bit(path: &Path, offset: u64) {
     let file = File::options().read(true).write(true).open(path).unwrap();
     let mut byte = [0];
     file.read_exact_at(&mut byte, offset)

@@ -225,9 +225,10 @@ pub fn definition(id: CheckId) -> Definition {
             warns_if: &[
                 "Most blocks are 1 KiB or smaller, in a load that was not captured",
                 "Over 64 operations are queued on one target, and the mean latency is over 10 ms",
+                "The data is a repeating pattern",
             ],
             fails_if: &[],
-            advice: "If the blocks are too small, use your application's block size. If the queue is too deep, lower the `depth` or set a `rate`",
+            advice: "If the blocks are too small, use your application's block size. If the queue is too deep, lower the `depth` or set a `rate`. To measure speed, leave `data-pattern` out",
             concern: "Few applications make a load like this one, so its figures may mislead.",
             question: "the load is realistic",
         },

@@ -52,8 +52,12 @@ impl Stream {
             phrases.push(match self.verify_every.filter(|_| self.reads_writes_back()) {
                 Some(1) => "verified, each write read back".to_owned(),
                 Some(writes) => format!("verified, read back every {writes} writes"),
+                None if self.verify_existing => "checking existing data".to_owned(),
                 None => "verified".to_owned(),
             });
+        }
+        if self.content.verify_pattern_only {
+            phrases.push("by the pattern alone".to_owned());
         }
         add_cache_phrases(self, &mut phrases);
         add_durability_phrases(self, &mut phrases);
@@ -263,6 +267,14 @@ fn describe_skew(skew: &Skew) -> String {
 }
 
 fn add_data_reduction_phrases(stream: &Stream, phrases: &mut Vec<String>) {
+    match &stream.content.pattern {
+        Some(pattern) if pattern.is_zeros() => phrases.push("filled with zeros".to_owned()),
+        Some(pattern) => {
+            let length = counted(pattern.bytes().len() as u64, "byte");
+            phrases.push(format!("filled with a pattern of {length}"));
+        }
+        None => {}
+    }
     if stream.content.compress > 1.0 {
         phrases.push(format!("{}:1 compressible", stream.content.compress));
     }

@@ -71,6 +71,7 @@ impl StreamDraft {
             self.stream.depth = self.stream.default_depth();
         }
         self.finish_lifetime();
+        self.finish_verification();
         if self.stream.io.memory_map
             && self.stream.origins.level("buffered") < self.stream.origins.level("memory-map")
         {
@@ -232,6 +233,19 @@ impl StreamDraft {
         };
         if stream.follow().is_some() && !stream.lifetime.key_names().into_iter().any(is_own_key) {
             stream.lifetime = Lifetime::default();
+        }
+    }
+
+    /// A key that says how to verify turns `verify` on, unless that was turned off later.
+    fn finish_verification(&mut self) {
+        let stream = &mut self.stream;
+        let keys = [
+            ("verify-existing", stream.verify_existing),
+            ("verify-pattern-only", stream.content.verify_pattern_only),
+        ];
+        for (key, is_on) in keys {
+            stream.content.verify |=
+                is_on && stream.origins.level("verify") < stream.origins.level(key);
         }
     }
 

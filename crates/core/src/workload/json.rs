@@ -220,6 +220,9 @@ fn stream_to_json(stream: &Stream) -> v1::Stream {
         latency_target: stream.depth_search.target,
         latency_window_s: stream.depth_search.window_s,
         max_depth: stream.depth_search.max_depth,
+        data_pattern: stream.content.pattern.clone(),
+        verify_pattern_only: stream.content.verify_pattern_only,
+        verify_existing: stream.verify_existing,
     }
 }
 
@@ -274,8 +277,11 @@ fn stream_from_json(json: &v1::Stream) -> Result<Stream, Refusal> {
             dedupe: json.dedupe,
             dedupe_across_streams: json.dedupe_across_streams,
             verify: json.verify,
+            pattern: json.data_pattern.clone(),
+            verify_pattern_only: json.verify_pattern_only,
         },
         verify_every: json.verify_every,
+        verify_existing: json.verify_existing,
         io: IoOptions {
             buffered: json.buffered,
             write_through: json.write_through,

@@ -39,9 +39,9 @@ mod toml_writer;
 mod values;
 
 pub use crate::schema::v1::{
-    Alignment, AppKind, Arrival, Captured, DropCache, EngineKind, FileSize, FlexibleTime,
-    FlushKind, Follow, IoPriority, LatencyTarget, LatencyToday, MixEntry, NumaNode, OnError,
-    OpKind, Poll, PriorityShare, Reuse, Size, Skew, Zone,
+    Alignment, AppKind, Arrival, Captured, DataPattern, DropCache, EngineKind, FileSize,
+    FlexibleTime, FlushKind, Follow, IoPriority, LatencyTarget, LatencyToday, MixEntry, NumaNode,
+    OnError, OpKind, Poll, PriorityShare, Reuse, Size, Skew, Zone,
 };
 pub use curve::{BusyWindow, MAX_PROFILE_S, MAX_PROFILE_STEPS, RateCurve, RateStep};
 pub use demand::{Demand, DemandStep};

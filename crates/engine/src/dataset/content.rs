@@ -1,9 +1,10 @@
 //! The kind of data in a dataset.
 
-use iogauge_core::workload::Stream;
+use iogauge_core::workload::{DataPattern, Stream};
 
 use super::tree::TreeShape;
 use crate::region::Region;
+use crate::verify::VerifyParameters;
 
 /// The blocks that data with duplicates is drawn from.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -23,6 +24,10 @@ pub struct DatasetContent {
     /// This is set if the dataset has the same duplicates as others.
     pub shared_duplicates: Option<DuplicatePool>,
     pub is_verified: bool,
+    /// `None` is random data.
+    pub pattern: Option<DataPattern>,
+    /// Whether verified blocks hold the pattern without stamps.
+    pub is_pattern_only: bool,
     /// Whether the files start empty, and are emptied again when they are full.
     pub is_appended: bool,
     /// This is set if the dataset is a tree of whole files.
@@ -38,6 +43,8 @@ impl DatasetContent {
         dedupe_ratio: 1.0,
         shared_duplicates: None,
         is_verified: false,
+        pattern: None,
+        is_pattern_only: false,
         is_appended: false,
         tree: None,
         is_objects: false,
@@ -49,9 +56,26 @@ impl DatasetContent {
             dedupe_ratio: stream.content.dedupe,
             shared_duplicates: None,
             is_verified: stream.content.verify,
+            pattern: stream.content.pattern.clone(),
+            is_pattern_only: stream.content.verify_pattern_only,
             is_appended: stream.appends(),
             tree,
             is_objects: false,
+        }
+    }
+
+    /// Whether the data is verified by stamps. Only then does checking it need a saved state.
+    pub fn is_stamped(&self) -> bool {
+        self.is_verified && !self.is_pattern_only
+    }
+
+    pub fn verify_parameters(&self, salt: u64, region: Region) -> VerifyParameters {
+        VerifyParameters {
+            salt,
+            compress_ratio: self.compress_ratio,
+            region,
+            pattern: self.pattern.clone(),
+            is_pattern_only: self.is_pattern_only,
         }
     }
 
@@ -76,6 +100,13 @@ impl DatasetContent {
         }
         if self.is_verified {
             parts.push(format!("verify {file_bytes} at {start_bytes} by {unit_bytes}"));
+        }
+        if let Some(pattern) = &self.pattern {
+            let only = if self.is_pattern_only { "only " } else { "" };
+            parts.push(format!(
+                "{only}pattern {:016x}",
+                xxhash_rust::xxh3::xxh3_64(pattern.bytes())
+            ));
         }
         if self.is_appended {
             parts.push("append".to_owned());

@@ -7,7 +7,7 @@ use super::objects::ObjectContents;
 use super::tree::TreeState;
 use crate::random::random_u64;
 use crate::region::Region;
-use crate::verify::{BlockTracker, VerifyParameters};
+use crate::verify::BlockTracker;
 
 /// All workers on a dataset share its state, and a clone refers to the same state.
 #[derive(Debug, Clone, Default)]
@@ -31,7 +31,7 @@ impl DatasetState {
     /// The state of a dataset that is about to be written for the first time.
     pub fn new(content: &DatasetContent, region: Region) -> Self {
         let salt = random_u64();
-        let parameters = VerifyParameters { salt, compress_ratio: content.compress_ratio, region };
+        let parameters = content.verify_parameters(salt, region);
         let has_verified_blocks = content.is_verified && !content.is_objects;
         let objects = content.tree.as_ref().filter(|_| content.is_objects).map(|shape| {
             Arc::new(ObjectContents::new(content, shape.entry_count(), region.total_bytes(), salt))

@@ -61,6 +61,7 @@ fn check_stream_in_bucket(test: &Test, stream: &Stream, path: &str) -> Result<()
         ("priority-shares", stream.has_priority_shares(), OWN_CLIENT),
         ("engine", test.engine != EngineKind::Auto, OWN_CLIENT),
         ("poll", test.poll != Poll::Off, OWN_CLIENT),
+        ("data-pattern", stream.content.pattern.is_some(), "its objects always hold random data"),
     ];
     match unused_keys.into_iter().find(|(_, is_set, _)| *is_set) {
         Some((key, _, reason)) => {

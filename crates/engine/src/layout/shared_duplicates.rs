@@ -15,7 +15,7 @@ static SALT: LazyLock<u64> = LazyLock::new(random_u64);
 pub fn share_duplicates(layout: &mut TestLayout) {
     let streams = layout.test.streams();
     let shares = |assignment: &Assignment| {
-        let content = streams[assignment.stream_index].content;
+        let content = &streams[assignment.stream_index].content;
         content.dedupe_across_streams && content.dedupe > 1.0
     };
     let sizes_bytes: BTreeMap<_, u64> = (layout.assignments.iter())

@@ -83,7 +83,7 @@ pub fn execute(
         }
     };
     monitor.finish(&mut evidence.ending);
-    let verified_end = verify_after_run(context, &layout.assignments, result, is_flush_quick);
+    let verified_end = verify_after_run(context, layout, result, is_flush_quick);
     evidence.ending.integrity = verified_end.integrity;
     record_status(&mut evidence.ending, verified_end.result, context.cancel.is_requested());
     context.sink.event(Event::Ended(&evidence.ending));

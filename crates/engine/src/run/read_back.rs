@@ -9,6 +9,7 @@ use iogauge_core::schema::v1::result::Integrity;
 use super::context::{RunContext, TaskError};
 use super::unmeasured::{UnmeasuredTask, flush};
 use crate::assignment::Assignment;
+use crate::layout::TestLayout;
 use crate::source::ScanKind;
 use crate::storage::Storage;
 
@@ -43,11 +44,11 @@ pub struct VerifiedEnd {
 /// because `iogauge verify` can then check it exactly.
 pub fn verify_after_run(
     context: &mut RunContext<'_>,
-    assignments: &[Assignment],
+    layout: &TestLayout,
     mut result: Result<(), TaskError>,
     is_flush_quick: bool,
 ) -> VerifiedEnd {
-    let datasets = verified_datasets(assignments);
+    let datasets = verified_datasets(&layout.assignments);
     if datasets.is_empty() {
         return VerifiedEnd { result, is_flushed: false, integrity: None };
     }
@@ -62,6 +63,9 @@ pub fn verify_after_run(
     }
     if result.is_ok() {
         result = read_back_new_writes(context, &written_datasets);
+    }
+    if result.is_ok() {
+        result = read_back_existing_data(context, layout);
     }
 
     let mut integrity = Integrity { read_back: result.is_ok(), ..Integrity::default() };
@@ -112,6 +116,19 @@ fn read_back_new_writes(
         let was_filled = context.storage.store_of(dataset).datasets().is_some();
         let min_generation = if was_filled { 2 } else { 1 };
         read_back(context, dataset, min_generation)?;
+    }
+    Ok(())
+}
+
+/// The load may have left blocks out, or have read them from a cache. "Intact" must cover them all.
+fn read_back_existing_data(
+    context: &mut RunContext<'_>,
+    layout: &TestLayout,
+) -> Result<(), TaskError> {
+    let mut assignments = layout.assignments.clone();
+    assignments.retain(|it| layout.stream_of(it).verify_existing && it.capabilities.stores_data);
+    for dataset in verified_datasets(&assignments) {
+        read_back(context, &dataset, 1)?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The runner for tests of streams: it plans them, prepares their data, runs them and cleans up.
 
 mod datasets;
+mod existing_data;
 mod key_support;
 mod options;
 mod plan;

@@ -1,6 +1,7 @@
 //! Planning: finds the stores, and applies every rule that can refuse a run. It changes no data.
 
 use iogauge_core::Refusal;
+use iogauge_core::bucket_access::is_bucket_url;
 use iogauge_core::runner::{Plan, PlannedTarget};
 use iogauge_core::schema::v1::environment::Target;
 use iogauge_core::units::MIB;
@@ -8,6 +9,7 @@ use iogauge_core::workload::Test;
 use iogauge_host::Permission;
 
 use super::datasets::datasets_to_create;
+use super::existing_data::checks_data_of_earlier_command;
 use super::key_support::check_keys_are_supported;
 use super::space::check_space;
 use super::state::StreamRunner;
@@ -24,6 +26,9 @@ const MIN_SHRUNK_BYTES: u64 = 8 * MIB;
 
 impl StreamRunner {
     pub(super) fn build_storage(&mut self) -> Result<(), Refusal> {
+        // Kept files are opened only with `keep`, and a check must leave them in place.
+        self.options.keep |= checks_data_of_earlier_command(&self.tests)
+            && !self.options.targets.iter().any(|target| is_bucket_url(target));
         let request = TargetRequest {
             targets: &self.options.targets,
             bindings: &self.options.bindings,
@@ -52,6 +57,7 @@ impl StreamRunner {
         self.authorize_stores(&layouts)?;
         refuse_random_writes_to_zones(&self.storage, &layouts)?;
         check_keys_are_supported(&self.storage, &layouts, &self.options)?;
+        self.check_kept_files_exist(&layouts)?;
         let thin_pool_notes = check_space(&self.storage, &layouts)?;
         self.notes.extend(thin_pool_notes);
         let targets = self.storage.targets();

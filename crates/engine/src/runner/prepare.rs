@@ -16,7 +16,6 @@ use crate::region::Region;
 use crate::run::{RunContext, TaskError, TimeBudget, UnmeasuredTask, collect_findings, flush};
 use crate::source::ScanKind;
 use crate::store::DatasetStore;
-use crate::verify::{Accuracy, BlockTracker};
 
 /// However slow the storage is, a working set is not shrunk below this to save time.
 const MIN_BYTES_WITHIN_BUDGET: u64 = 16 * MIB;
@@ -27,6 +26,7 @@ impl StreamRunner {
         sink: &mut dyn Sink,
         cancel: &Cancel,
     ) -> Result<(), Error> {
+        self.register_existing_data()?;
         let mut missing_datasets = self.find_missing_datasets()?;
         let deadline_ns = self
             .options
@@ -80,21 +80,14 @@ impl StreamRunner {
     }
 
     /// Returns `None` if there is no kept dataset that can be used as it is.
-    fn state_of_kept_dataset(&self, dataset: &Assignment) -> Option<DatasetState> {
+    pub(super) fn state_of_kept_dataset(&self, dataset: &Assignment) -> Option<DatasetState> {
         let salt = self.storage.existing_dataset(dataset)?.salt;
         if !self.storage.is_ready(dataset) {
             return None;
         }
         let mut state = DatasetState { salt, ..DatasetState::default() };
         if dataset.content.is_verified {
-            let saved = self.state_folder.as_ref()?.load(salt).ok()?;
-            let parameters = saved.header.parameters;
-            if saved.header.accuracy() != Accuracy::Exact || parameters.region != dataset.region {
-                return None;
-            }
-            let tracker =
-                BlockTracker::with_generations(parameters, saved.generations, Accuracy::Exact);
-            state.tracker = Some(Arc::new(tracker));
+            state = self.state_of_written_data(dataset, salt)?;
         }
         if dataset.is_tree() {
             let tree = self.storage.store_of(dataset).datasets()?.inspect_tree(dataset)?;

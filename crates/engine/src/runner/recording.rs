@@ -82,7 +82,9 @@ impl StreamRunner {
         let mut datasets = verified_datasets(&layout.assignments);
         datasets.retain(|dataset| {
             let is_kept = self.options.keep && self.storage.store_of(dataset).datasets().is_some();
-            dataset.access.write && (is_kept || dataset.capabilities.is_one_byte_range)
+            dataset.access.write
+                && dataset.content.is_stamped()
+                && (is_kept || dataset.capabilities.is_one_byte_range)
         });
         let Some(folder) = self.state_folder.as_ref().filter(|_| !datasets.is_empty()) else {
             return Ok(recording);

@@ -15,11 +15,12 @@ impl StreamRunner {
     /// Kept data can be checked from the moment that it is filled, even if its test never runs.
     pub(super) fn save_state_after_filling(&self, dataset: &Assignment) -> Result<(), Error> {
         if self.options.keep
+            && dataset.content.is_stamped()
             && let Some(state_folder) = &self.state_folder
             && let Some(tracker) = &dataset.state.tracker
         {
             state_folder
-                .save(None, tracker.parameters, &tracker.generations(), Coverage::Exact)
+                .save(None, &tracker.parameters, &tracker.generations(), Coverage::Exact)
                 .map_err(cannot_save_state)?;
         }
         Ok(())

@@ -91,7 +91,8 @@ impl OpSource {
             content.dedupe_ratio,
             pool.data_bytes,
             pool.salt,
-        );
+        )
+        .with_pattern(content.pattern.as_ref());
         let tracker = state.tracker.clone();
         let is_write_through = assignment.access.write_through && System::IS_WRITE_THROUGH_DURABLE;
         OpSource {

@@ -83,7 +83,7 @@ impl KeptDataset {
         }
 
         let survey = Arc::new(Survey::new(demanded, DataOrigin { was_filled, is_copy }));
-        let tracker = BlockTracker::with_generations(header.parameters, latest, accuracy);
+        let tracker = BlockTracker::with_generations(header.parameters.clone(), latest, accuracy);
         Ok(KeptDataset {
             tracker: Arc::new(tracker.with_survey(survey.clone())),
             survey,

@@ -5,9 +5,11 @@
 //! this format, so it must never change.
 
 use iogauge_core::schema::v1::result::DamageKind;
+use iogauge_core::workload::DataPattern;
 
 use crate::payload::{fill_from_key, with_vector_instructions};
 use crate::random::scramble;
+use crate::repeated_pattern::RepeatedPattern;
 
 pub const SECTOR_BYTES: usize = 512;
 /// The header is three 64-bit words: the key, the sector's number and its generation.
@@ -77,19 +79,42 @@ fn unmask_header(sector: &Sector) -> Option<(u64, Header)> {
     Some((key, header))
 }
 
+/// A pattern that takes the place of the random bytes, and starts again in each block.
+#[derive(Debug, Clone)]
+struct BlockPattern {
+    pattern: RepeatedPattern,
+    sectors_per_block: u64,
+    /// Whether each sector still starts with its header.
+    has_headers: bool,
+}
+
 /// Makes and checks the sectors of one dataset.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Stamper {
     /// The random number that identifies the dataset. See `DatasetState::salt`.
     salt: u64,
     /// The rest of a sector is zeros, which compress.
     random_bytes: usize,
+    pattern: Option<BlockPattern>,
 }
 
 impl Stamper {
     pub fn new(salt: u64, compress_ratio: f64) -> Self {
         let random_bytes = (SECTOR_BYTES as f64 / compress_ratio) as usize;
-        Stamper { salt, random_bytes: random_bytes.clamp(HEADER_BYTES, SECTOR_BYTES) }
+        Stamper {
+            salt,
+            random_bytes: random_bytes.clamp(HEADER_BYTES, SECTOR_BYTES),
+            pattern: None,
+        }
+    }
+
+    pub fn with_pattern(self, pattern: &DataPattern, block_bytes: u64, has_headers: bool) -> Self {
+        let pattern = BlockPattern {
+            pattern: RepeatedPattern::new(pattern),
+            sectors_per_block: block_bytes / SECTOR_BYTES as u64,
+            has_headers,
+        };
+        Stamper { pattern: Some(pattern), ..self }
     }
 
     #[inline(always)]
@@ -100,9 +125,17 @@ impl Stamper {
     #[inline(always)]
     fn write_sector(&self, sector: &mut Sector, header: Header) {
         let key = self.key(header);
-        fill_from_key(sector, key);
-        if self.random_bytes < SECTOR_BYTES {
-            sector[self.random_bytes..].fill(0);
+        if let Some(BlockPattern { pattern, sectors_per_block, has_headers }) = &self.pattern {
+            pattern
+                .fill(sector, (header.sector_number % sectors_per_block) as usize * SECTOR_BYTES);
+            if !has_headers {
+                return;
+            }
+        } else {
+            fill_from_key(sector, key);
+            if self.random_bytes < SECTOR_BYTES {
+                sector[self.random_bytes..].fill(0);
+            }
         }
         let header_words = [
             key,
@@ -210,6 +243,14 @@ impl Stamper {
                 return wrong_sector(DamageKind::Overwritten, detail);
             }
             Some(header) => header.generation,
+            // A sector of a pattern without headers may be meant to hold zeros.
+            None if self.is_exact_match(
+                sector,
+                ExpectedBlock { first_sector: sector_number, ..expected },
+            ) =>
+            {
+                return None;
+            }
             None if *sector == [0; SECTOR_BYTES] => {
                 return wrong_sector(DamageKind::Zeroed, FlawDetail::None);
             }

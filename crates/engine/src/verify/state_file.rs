@@ -15,13 +15,15 @@ use super::tracker::{Accuracy, VerifyParameters};
 
 const FORMAT: &str = "iogauge-verify-state";
 const VERSION: u32 = 1;
+/// A release that knows no patterns must refuse such a state, or it would report false damage.
+const VERSION_WITH_PATTERN: u32 = 2;
 const STATE_EXTENSION: &str = ".state";
 const SEGMENT_EXTENSION: &str = ".writes";
 /// An empty file with this extension exists while the record cannot be saved. It takes no space,
 /// so it can be made in a folder that is full.
 const BEHIND_MARK_EXTENSION: &str = ".behind";
-/// The first is enough unless the target has a very long path.
-const HEADER_READ_BYTES: [u64; 2] = [1 << 10, 64 << 10];
+/// The first is enough unless the target has a very long path, or the data a long pattern.
+const HEADER_READ_BYTES: [u64; 2] = [1 << 10, 256 << 10];
 const MAX_BLOCK_BYTES: u64 = 256 << 20;
 const GENERATION_BYTES: u64 = 4;
 const CHECKSUM_BYTES: u64 = 8;
@@ -136,15 +138,15 @@ impl StateFolder {
     pub fn save(
         &self,
         target_path: Option<&str>,
-        parameters: VerifyParameters,
+        parameters: &VerifyParameters,
         generations: &[u32],
         coverage: Coverage,
     ) -> io::Result<()> {
         let header = StateHeader {
             format: FORMAT.to_owned(),
-            version: VERSION,
+            version: if parameters.pattern.is_some() { VERSION_WITH_PATTERN } else { VERSION },
             target_path: target_path.map(str::to_owned),
-            parameters,
+            parameters: parameters.clone(),
             is_exact: coverage == Coverage::Exact,
             host_name: self.host_name.clone(),
             covers_until_us: match coverage {
@@ -264,7 +266,7 @@ fn split_header(bytes: &[u8]) -> io::Result<(StateHeader, &[u8])> {
     let line_bytes = bytes.iter().position(|&byte| byte == b'\n').ok_or_else(damaged)?;
     let header: StateHeader =
         serde_json::from_slice(&bytes[..line_bytes]).map_err(|_| damaged())?;
-    if header.format != FORMAT || header.version != VERSION {
+    if header.format != FORMAT || ![VERSION, VERSION_WITH_PATTERN].contains(&header.version) {
         return Err(invalid_data("it has another format, or a newer version"));
     }
     header.body_bytes().ok_or_else(damaged)?;
@@ -281,6 +283,8 @@ mod tests {
     use crate::verify::LocalStateStore;
 
     const PARAMETERS: VerifyParameters = VerifyParameters {
+        pattern: None,
+        is_pattern_only: false,
         salt: 9,
         compress_ratio: 1.0,
         region: Region { file_count: 2, start_bytes: 0, file_bytes: 1024, unit_bytes: 512 },
@@ -291,7 +295,7 @@ mod tests {
         let store = Arc::new(LocalStateStore { path: directory.to_owned() });
         let folder = StateFolder { store, host_name: None };
         let coverage = Coverage::DurableUntil { time_us: 5 };
-        folder.save(Some("/dev/x"), PARAMETERS, &[1, 0, 7, 2], coverage).unwrap();
+        folder.save(Some("/dev/x"), &PARAMETERS, &[1, 0, 7, 2], coverage).unwrap();
         (folder, directory.join(StateFolder::state_name(9)))
     }
 

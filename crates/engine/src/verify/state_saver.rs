@@ -110,7 +110,7 @@ impl SavingThread {
 
     fn save(&self, generations: &[u32], coverage: Coverage) -> io::Result<()> {
         let target_path = self.target_path.as_deref();
-        self.folder.save(target_path, self.tracker.parameters, generations, coverage)
+        self.folder.save(target_path, &self.tracker.parameters, generations, coverage)
     }
 }
 
@@ -211,8 +211,13 @@ mod tests {
     #[test]
     fn only_a_flush_that_began_after_a_write_makes_it_durable() {
         let region = Region { file_count: 2, start_bytes: 0, file_bytes: 1024, unit_bytes: 512 };
-        let tracker =
-            BlockTracker::unwritten(VerifyParameters { salt: 9, compress_ratio: 1.0, region });
+        let tracker = BlockTracker::unwritten(VerifyParameters {
+            salt: 9,
+            compress_ratio: 1.0,
+            region,
+            pattern: None,
+            is_pattern_only: false,
+        });
         let mut durable = DurableWrites::new(&tracker, Durability::AfterFlush);
         let begin_flush =
             |file_index| Op::flush_in_epoch(file_index, tracker.completed_writes(file_index));

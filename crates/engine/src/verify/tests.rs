@@ -26,6 +26,8 @@ const BLOCK_COUNT: usize = 2 * BLOCKS_PER_FILE;
 const SECTORS_PER_BLOCK: usize = 2;
 const BLOCK_BYTES: usize = SECTORS_PER_BLOCK * SECTOR_BYTES;
 const PARAMETERS: VerifyParameters = VerifyParameters {
+    pattern: None,
+    is_pattern_only: false,
     salt: SALT,
     compress_ratio: 1.0,
     region: Region {
@@ -133,7 +135,7 @@ impl RecordedRun {
         let recorder =
             WriteRecorder::start(folder.clone(), tracker.clone(), run, pause, health.clone());
         let coverage = Coverage::DurableUntil { time_us: steady_time_us() };
-        folder.save(Some("disk"), PARAMETERS, &tracker.generations(), coverage).unwrap();
+        folder.save(Some("disk"), &PARAMETERS, &tracker.generations(), coverage).unwrap();
         RecordedRun {
             store,
             folder,
@@ -396,7 +398,9 @@ fn a_torn_or_damaged_record_never_accuses_the_storage() {
 #[test]
 fn losses_older_than_the_record_are_counted_but_give_no_consistent_moment() {
     let (mut run, _, name) = run_with_frames();
-    run.folder.save(Some("disk"), PARAMETERS, &run.tracker.generations(), Coverage::Exact).unwrap();
+    run.folder
+        .save(Some("disk"), &PARAMETERS, &run.tracker.generations(), Coverage::Exact)
+        .unwrap();
     run.store.remove(&name).unwrap();
     let result = run.verify(&[1; BLOCK_COUNT * SECTORS_PER_BLOCK], true);
     let later_writes: u32 = run.begun.iter().map(|count| count.saturating_sub(1)).sum();

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use iogauge_core::schema::v1::result::Integrity;
-use iogauge_core::workload::OpKind;
+use iogauge_core::workload::{DataPattern, OpKind};
 use iogauge_host::steady_time_us;
 use serde::{Deserialize, Serialize};
 
@@ -26,18 +26,30 @@ use crate::region::Region;
 /// All that is needed to check a dataset, apart from the generations of its blocks.
 ///
 /// Saved states hold this struct as JSON, so its JSON names must not change.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct VerifyParameters {
     /// The random number that identifies the dataset. See `DatasetState::salt`.
     pub salt: u64,
     #[serde(rename = "compress")]
     pub compress_ratio: f64,
     pub region: Region,
+    /// It starts again in each block. `None` is random data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<DataPattern>,
+    /// Whether blocks hold the pattern without stamps. No state is saved for such data.
+    #[serde(skip)]
+    pub is_pattern_only: bool,
 }
 
 impl VerifyParameters {
     pub(super) fn stamper(&self) -> Stamper {
-        Stamper::new(self.salt, self.compress_ratio)
+        let stamper = Stamper::new(self.salt, self.compress_ratio);
+        match &self.pattern {
+            Some(pattern) => {
+                stamper.with_pattern(pattern, self.region.unit_bytes, !self.is_pattern_only)
+            }
+            None => stamper,
+        }
     }
 }
 
@@ -115,7 +127,6 @@ impl BlockTracker {
     ) -> Self {
         let generations = generations.into_iter().take(parameters.region.unit_count() as usize);
         BlockTracker {
-            parameters,
             accuracy,
             stamper: parameters.stamper(),
             block_states: generations.map(|generation| AtomicU64::new(generation.into())).collect(),
@@ -126,6 +137,7 @@ impl BlockTracker {
             outage_count: AtomicU64::new(0),
             counts: BlockCounts::default(),
             damaged_blocks: Mutex::default(),
+            parameters,
         }
     }
 
@@ -384,6 +396,7 @@ impl BlockTracker {
             counts.overwritten_after_outage.swap(0, Relaxed);
         integrity.read_after_outage_blocks += counts.read_after_outage.swap(0, Relaxed);
         integrity.after_crash |= self.accuracy == Accuracy::DurableOnly;
+        integrity.pattern_only |= self.parameters.is_pattern_only;
         let damaged_blocks = std::mem::take(&mut *self.lock_damaged_blocks());
         let room_in_list = Integrity::MAX_LISTED_DAMAGE.saturating_sub(integrity.damage.len());
         for damaged in damaged_blocks.values().take(room_in_list) {

@@ -138,6 +138,9 @@ impl Translator {
     pub fn leave_out_data_keys(&mut self, BlockStream { stream, blocks }: BlockStream<'_>) {
         let is_reducible = stream.content.compress > 1.0 || stream.content.dedupe > 1.0;
         self.leave_out_if(stream.content.verify, "`verify`");
+        self.leave_out_if(stream.content.pattern.is_some(), "`data-pattern`");
+        self.leave_out_if(stream.content.verify_pattern_only, "`verify-pattern-only`");
+        self.leave_out_if(stream.verify_existing, "`verify-existing`");
         self.leave_out_if(is_reducible, "`compress` or `dedupe`");
         self.leave_out_if(stream.working_set.files.is_some_and(|files| files > 1), "`files`");
         self.leave_out_if(blocks.split_cursors, "`split-cursors`");

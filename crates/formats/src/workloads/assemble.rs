@@ -69,7 +69,7 @@ pub fn test_with_streams(
     let mut used_names = BTreeSet::new();
     for StreamOnPath { mut stream, path } in streams_on_paths {
         let data = DataIdentity::of(&stream, &path);
-        let is_on_path = |known: &DataIdentity| known.path == path;
+        let is_on_path = |known: &DataIdentity| known.path == path && !known.lies_apart_from(&data);
         if !path.is_empty() && known_data.iter().any(is_on_path) && !known_data.contains(&data) {
             let reason = "it shares its files with another load, but differs in their number, in \
                           the kind of data, or in the size of data that is verified or has \
@@ -106,9 +106,21 @@ struct DataIdentity {
 impl DataIdentity {
     fn of(stream: &Stream, path: &str) -> DataIdentity {
         let WorkingSet { files, size, offset_bytes, .. } = stream.working_set;
-        let content = stream.content;
+        let content = stream.content.clone();
         let extent = (content.verify || content.dedupe > 1.0).then_some((size, offset_bytes));
         DataIdentity { path: path.to_owned(), files, content, extent }
+    }
+
+    /// Whether the two are known to have no byte in common, so that separate data is the same load.
+    fn lies_apart_from(&self, other: &DataIdentity) -> bool {
+        let range = |data: &DataIdentity| match data.extent? {
+            (Some(Size::Bytes(bytes)), offset_bytes) if data.files.is_none() => {
+                let start_bytes = offset_bytes.unwrap_or(0);
+                Some(start_bytes..start_bytes.saturating_add(bytes))
+            }
+            _ => None,
+        };
+        range(self).zip(range(other)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start)
     }
 }
 
@@ -117,9 +129,12 @@ fn give_readers_the_written_content(streams: &mut [StreamOnPath]) {
     for index in 0..streams.len() {
         let StreamOnPath { stream: reader, path } = &streams[index];
         let writer = streams.iter().find(|other| other.path == *path && other.stream.writes());
-        let Some(content) = writer.map(|writer| writer.stream.content) else { continue };
+        let Some(content) = writer.map(|writer| writer.stream.content.clone()) else { continue };
         let has_whole_blocks = reader.grain_bytes().is_multiple_of(DEDUPE_BLOCK_BYTES);
-        if !reader.writes() && (has_whole_blocks || (!content.verify && content.dedupe == 1.0)) {
+        if !reader.writes()
+            && !reader.verify_existing
+            && (has_whole_blocks || (!content.verify && content.dedupe == 1.0))
+        {
             streams[index].stream.content = content;
         }
     }

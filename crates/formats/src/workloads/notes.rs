@@ -11,7 +11,7 @@ const MAX_OPTION_CHARS: usize = 120;
 
 /// Reasons for an unmapped option that several tools share.
 pub const NO_SUCH_OPTION: &str = "iogauge has no such option";
-pub const NO_ZEROS: &str = "iogauge writes random data, not zeros";
+
 pub const RATE_AND_THINK_TIME: &str =
     "in iogauge, a stream with a rate cannot also have a think time";
 

@@ -135,13 +135,12 @@ fn zoned_distributions_become_a_skew() {
 
 #[test]
 fn an_option_that_cannot_be_mapped_is_listed_with_its_line() {
-    let job =
-        "[job]\nrw=randwrite\nzero_buffers\nrandom_distribution=pareto:0.2\nnumfiles=2\nflow=0\n";
+    let job = "[job]\nrw=randwrite\npre_read\nrandom_distribution=pareto:0.2\nnumfiles=2\nflow=0\n";
     let unmapped = import(job).unmapped;
     assert_eq!(unmapped.len(), 3);
     assert_contains_all(
         &unmapped.concat(),
-        &["`zero_buffers=1` (line 3)", "pareto:0.2` (line 4)", "`nrfiles` may be meant"],
+        &["`pre_read=1` (line 3)", "pareto:0.2` (line 4)", "`nrfiles` may be meant"],
     );
 }
 

@@ -198,7 +198,7 @@ fn options_that_change_the_load_in_other_ways_are_unmapped() {
         ("ioengine=libaio iodepth=16 iodepth_batch_complete=16", "iodepth_batch_complete_min=16"),
         ("ioengine=libaio iodepth=16 iodepth_low=4", "iodepth_low=4"),
         ("rw=write verify=md5 verify_backlog=8 rate_iops=5", "verify_backlog=8"),
-        ("verify=md5", "verify=md5"),
+        ("verify=md5 bs=1000", "verify=md5"),
         ("ioengine=io_uring direct=0 hipri", "hipri=1"),
         ("filename=/dev/vdp:/dev/vdq", "filename=/dev/vdp:/dev/vdq"),
         ("log_avg_mesc=100", "log_avg_mesc=100"),
@@ -322,4 +322,52 @@ fn a_value_that_fio_reads_as_something_else_gets_a_note() {
 #[test]
 fn a_job_may_consist_of_an_include() {
     assert_eq!(import("[job]\ninclude times.fio\n").tests[0].duration_s, Some(120.0));
+}
+
+/// The bytes are those that fio 3.42 wrote for each value.
+#[test]
+fn a_pattern_has_the_bytes_that_fio_writes() {
+    for (options, hex) in [
+        ("buffer_pattern=0xaaa", "0x0aaa"),
+        ("buffer_pattern=258", "0x0201"),
+        ("buffer_pattern=0xdead0xbeef", "0xdeadbeef"),
+        ("buffer_pattern=\"ab\"-120xface", "0x6162f4ffffffface"),
+        ("buffer_pattern=\"12\"", "0x3132"),
+        ("zero_buffers", "0x00"),
+        ("verify=meta verify_pattern=0x01 buffer_pattern=0x02", "0x01"),
+    ] {
+        let stream = mapped_stream(&format!("rw=write {options}"));
+        assert_eq!(stream.content.pattern.unwrap().to_string(), hex, "{options}");
+    }
+    let from_file = mapped_stream("rw=write buffer_pattern='times.fio'").content.pattern;
+    assert_eq!(from_file.unwrap().bytes(), b"runtime=2m\ntime_based\n");
+    for options in
+        ["verify_pattern=%o", "buffer_pattern='missing'", "buffer_pattern=1 dedupe_percentage=50"]
+    {
+        assert_eq!(
+            import_jobs(&format!("[job] rw=write {options}")).unmapped.len(),
+            1,
+            "{options}"
+        );
+    }
+}
+
+#[test]
+fn a_job_that_only_verifies_gets_the_data_of_the_job_that_wrote_its_file() {
+    let jobs =
+        "verify=md5 [a] rw=write filename=x [b] rw=write filename=y [c] stonewall filename=y";
+    for reader in ["rw=read", "rw=randwrite verify_only"] {
+        let Import { tests, unmapped, .. } = import_jobs(&format!("{jobs} {reader}"));
+        assert!(unmapped.is_empty(), "{unmapped:?}");
+        let check = &tests[1].streams()[0];
+        assert!(check.verify_existing && !check.writes());
+        let shares_data = |writer: &Stream| writer.data_name() == check.data_name();
+        assert_eq!(Vec::from_iter(tests[0].streams().iter().map(shares_data)), [false, true]);
+        let exported = write(WorkloadFormat::Fio, &tests).text;
+        assert_eq!(exported.matches("verify=crc32c").count(), 2, "{exported}");
+    }
+    for reader in ["size=1m", "bs=8k", "verify_pattern=0x01", "stonewall=0"] {
+        let unmapped = import_jobs(&format!("{jobs} {reader}")).unmapped.concat();
+        assert_contains_all(&unmapped, &["only after the job that wrote it"]);
+    }
 }

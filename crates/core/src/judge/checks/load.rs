@@ -253,13 +253,19 @@ pub fn realistic(evidence: &Evidence) -> Vec<Finding> {
         // The sizes of a captured load are those of a real application.
         let is_captured = evidence.setup.test.captured.is_some();
         let size_problem = if is_captured { None } else { tiny_blocks(&measured) };
-        let problem = size_problem.or_else(|| deep_queue(&measured));
+        let problem =
+            size_problem.or_else(|| deep_queue(&measured)).or_else(|| patterned_data(&measured));
         findings.push(match problem {
             Some(reason) => Finding::new(CheckId::Realistic, Warn, reason),
             None => Finding::new(CheckId::Realistic, Pass, RealisticReason::Realistic),
         });
     }
     findings
+}
+
+fn patterned_data(measured: &MeasuredStream<'_>) -> Option<RealisticReason> {
+    let has_pattern = measured.stream.content.pattern.is_some();
+    has_pattern.then(|| RealisticReason::PatternedData { stream: measured.name.clone() })
 }
 
 fn tiny_blocks(measured: &MeasuredStream<'_>) -> Option<RealisticReason> {

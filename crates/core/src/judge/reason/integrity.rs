@@ -17,6 +17,8 @@ pub enum IntegrityReason {
     NothingChecked,
     /// No damage was found, but some written blocks were not read afterwards.
     PartlyReadBack(VerifiedBlocks),
+    /// No damage was found, but all writes of a block hold the same bytes.
+    PatternOnly(VerifiedBlocks),
     /// No write of a run that crashed had become durable on this volume.
     NothingDemanded(VolumeRecovery),
     /// Nothing was lost as far as the record goes, but it misses too much of the run.

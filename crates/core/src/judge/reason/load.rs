@@ -80,6 +80,9 @@ pub enum RateReason {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub enum RealisticReason {
     Realistic,
+    PatternedData {
+        stream: StreamName,
+    },
     TinyBlocks {
         stream: StreamName,
         smallest_block_bytes: u64,

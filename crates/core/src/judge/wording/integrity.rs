@@ -19,7 +19,10 @@ pub fn integrity(reason: &IntegrityReason) -> String {
             "{}. No damage was found, but not all of the data was read back.",
             block_counts(blocks)
         ),
-        IntegrityReason::NothingDemanded(_) => format!(
+        IntegrityReason::PatternOnly(_) => format!(
+"{} To see those too, write the data without `verify-pattern-only`.",
+doubt(reason).unwrap_or_default()),
+IntegrityReason::NothingDemanded(_) => format!(
             "{} The older data is undamaged, but that does not show that the storage keeps what \
              it calls durable. Give the run `flush` or `write-through`.",
             doubt(reason).unwrap_or_default()
@@ -68,6 +71,11 @@ pub fn integrity(reason: &IntegrityReason) -> String {
 /// Why data in which no damage was found is still not known to be intact, if that is the reason.
 pub fn doubt(reason: &IntegrityReason) -> Option<String> {
     Some(match reason {
+        IntegrityReason::PatternOnly(blocks) => format!(
+            "{}, and each holds the pattern. A lost, stale or misplaced write of the same pattern \
+             would look the same, so nothing is known about those.",
+            block_counts(blocks)
+        ),
         IntegrityReason::NothingDemanded(volume) => format!(
             "Nothing is known about lost writes on {}: the run recorded {} there, and 0 were \
              durable and could be demanded.",

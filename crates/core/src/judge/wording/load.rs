@@ -110,6 +110,12 @@ pub fn realistic(reason: &RealisticReason) -> String {
         RealisticReason::Realistic => {
             "Neither the block size nor the queue depth makes the figures misleading.".to_owned()
         }
+        RealisticReason::PatternedData { stream } => format!(
+            "{} has a repeating pattern as its data. Storage that compresses or deduplicates \
+             stores almost none of it, and is then faster than with real data. To measure speed, \
+             leave `data-pattern` out.",
+            subject(stream)
+        ),
         RealisticReason::TinyBlocks { stream, smallest_block_bytes } => format!(
             "{} uses blocks of {}. Blocks this small give high IOPS, but few applications use less \
              than 4 KiB. Test with your application's block size.",

@@ -126,7 +126,8 @@ fn realistic(reason: &RealisticReason) -> Option<String> {
             "Blocks as small as {} give more IOPS than most applications would get.",
             show_bytes(*smallest_block_bytes)
         )),
-        RealisticReason::DeepQueue { .. } => {
+        RealisticReason::PatternedData { .. } => Some("Storage that compresses or deduplicates is faster with this pattern than with real data.".to_owned()),
+RealisticReason::DeepQueue { .. } => {
             Some("Most of this latency is time spent in the test's own deep queue.".to_owned())
         }
     }

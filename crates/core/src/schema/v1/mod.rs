@@ -3,6 +3,7 @@
 pub mod bucket;
 pub mod comparison;
 mod counts;
+mod data_pattern;
 pub mod environment;
 pub mod evidence;
 mod fingerprint;
@@ -17,6 +18,7 @@ mod test;
 mod values;
 mod windows;
 
+pub use data_pattern::DataPattern;
 pub use io_values::{Alignment, DropCache, IoPriority, LatencyTarget, PriorityShare};
 pub use op_kind::OpKind;
 pub use test::{App, FlexibleTime, Replay, Stream, Test};

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::bucket::Checksum;
+use super::data_pattern::DataPattern;
 use super::io_values::{Alignment, DropCache, IoPriority, LatencyTarget, PriorityShare};
 use super::values::{
     AppKind, Arrival, Captured, EngineKind, FileSize, FlushKind, Follow, LatencyToday, MixEntry,
@@ -266,6 +267,15 @@ pub struct Stream {
     /// After that search: the highest depth that it was allowed. `depth` is the one that it found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_depth: Option<u32>,
+    /// The bytes that fill each write, in place of random data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_pattern: Option<DataPattern>,
+    /// Verified blocks hold only the pattern, without their offsets and the numbers of their writes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub verify_pattern_only: bool,
+    /// The stream checks data that an earlier test or command wrote, and none is written for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub verify_existing: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -351,6 +361,9 @@ impl Default for Stream {
             latency_target: None,
             latency_window_s: None,
             max_depth: None,
+            data_pattern: None,
+            verify_pattern_only: false,
+            verify_existing: false,
         }
     }
 }

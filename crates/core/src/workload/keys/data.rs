@@ -2,7 +2,7 @@
 
 use super::key::{AppliesTo, Form, Key, TestLine};
 use super::toml_value;
-use crate::schema::v1::Size;
+use crate::schema::v1::{DataPattern, Size};
 use crate::units::parse_bytes;
 use crate::workload::model::{Benchmark, MAX_VERIFY_EVERY, Stream, Test};
 use crate::workload::values;
@@ -115,6 +115,19 @@ pub fn keys() -> Vec<Key> {
             |stream| toml_value::switch(stream.content.dedupe_across_streams),
         ).with_synonyms(&["dedupe_global"]),
         Key::for_stream(
+            "data-pattern",
+            Form::One("PATTERN"),
+            "Fills each write with these bytes, again and again: zeros, 0xdeadbeef or text:abc. \
+             Default: none, so the data is random",
+            |draft, text| {
+                draft.stream.content.pattern = values::optional(text, DataPattern::parse)?;
+                Ok(())
+            },
+            |stream| Some(toml_value::string(stream.content.pattern.as_ref()?.to_string())),
+        )
+        .allowed_in_replay()
+        .with_synonyms(&["buffer_pattern", "verify_pattern", "zero_buffers"]),
+        Key::for_stream(
             "verify",
             Form::Switch,
             "Checks the data of every read, and reads back everything that was written when the \
@@ -137,6 +150,29 @@ draft.stream.verify_every = values::optional(text, parse_count)?;
             },
             |stream| stream.verify_every.map(toml_value::number),
         ).with_synonyms(&["verify_backlog"]),
+        Key::for_stream(
+            "verify-existing",
+            Form::Switch,
+            "Reads and checks the verified data that an earlier test wrote, or an earlier command \
+             kept. It is refused if there is none. This turns `verify` on. Default: off",
+            |draft, text| {
+                draft.stream.verify_existing = values::switch(text)?;
+                Ok(())
+            },
+            |stream| toml_value::switch(stream.verify_existing),
+        )
+        .with_synonyms(&["verify_only", "verify_state_load"]),
+        Key::for_stream(
+            "verify-pattern-only",
+            Form::Switch,
+            "Verified blocks hold nothing but the `data-pattern`, so a lost or misplaced write is \
+             not seen. This turns `verify` on. Default: off, so each sector starts with a stamp",
+            |draft, text| {
+                draft.stream.content.verify_pattern_only = values::switch(text)?;
+                Ok(())
+            },
+            |stream| toml_value::switch(stream.content.verify_pattern_only),
+        ),
     ]
 }
 

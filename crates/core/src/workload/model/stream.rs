@@ -9,8 +9,8 @@ use super::pace::{Pace, PaceKeys};
 use super::profile::Profile;
 use crate::schema::v1::bucket::Checksum;
 use crate::schema::v1::{
-    Arrival, DropCache, FlushKind, Follow, IoPriority, LatencyToday, MixEntry, NumaNode, OnError,
-    OpKind, PriorityShare, Reuse, Size, Skew,
+    Arrival, DataPattern, DropCache, FlushKind, Follow, IoPriority, LatencyToday, MixEntry,
+    NumaNode, OnError, OpKind, PriorityShare, Reuse, Size, Skew,
 };
 use crate::units::MIB;
 
@@ -46,6 +46,8 @@ pub struct Stream {
     pub content: DataContent,
     /// Each worker reads its writes back whenever it has made this many.
     pub verify_every: Option<u32>,
+    /// The stream checks data that an earlier test or command wrote, and none is written for it.
+    pub verify_existing: bool,
     pub io: IoOptions,
     pub transfer: ObjectTransfer,
     /// Priorities that some of the operations have in place of that in `io`.
@@ -86,7 +88,7 @@ pub struct WorkingSet {
 }
 
 /// What the bytes that a stream writes are like.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct DataContent {
     /// The compression ratio. Data with a ratio of 1 cannot be compressed.
     pub compress: f64,
@@ -96,11 +98,22 @@ pub struct DataContent {
     pub dedupe_across_streams: bool,
     /// Blocks are stamped when they are written, and checked when they are read.
     pub verify: bool,
+    /// `None` is random data.
+    pub pattern: Option<DataPattern>,
+    /// Verified blocks have no stamps, so only the pattern can be checked.
+    pub verify_pattern_only: bool,
 }
 
 impl Default for DataContent {
     fn default() -> Self {
-        DataContent { compress: 1.0, dedupe: 1.0, dedupe_across_streams: false, verify: false }
+        DataContent {
+            compress: 1.0,
+            dedupe: 1.0,
+            dedupe_across_streams: false,
+            verify: false,
+            pattern: None,
+            verify_pattern_only: false,
+        }
     }
 }
 
@@ -186,6 +199,7 @@ impl Default for Stream {
             working_set: WorkingSet::default(),
             content: DataContent::default(),
             verify_every: None,
+            verify_existing: false,
             io: IoOptions::default(),
             transfer: ObjectTransfer::default(),
             priority_shares: Vec::new(),

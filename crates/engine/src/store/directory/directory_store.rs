@@ -253,7 +253,7 @@ impl DatasetStore for DirectoryStore {
             file_count: assignment.region.file_count,
             file_bytes: assignment.region.end_bytes(),
             salt: assignment.state.salt,
-            is_verified: assignment.content.is_verified,
+            is_verified: assignment.content.is_stamped(),
             tree_entry_count: assignment.content.tree.as_ref().map(|shape| shape.entry_count()),
             ..DatasetRecord::default()
         })?;

@@ -5,6 +5,9 @@ use iogauge_core::workload::Size;
 use super::{JobWriter, fio_size_text};
 use crate::export::translator::{BlockStream, part_bytes, safe_name};
 
+/// A longer pattern would not fit on a line of a job file.
+const MAX_PATTERN_BYTES: usize = 2000;
+
 impl JobWriter<'_> {
     /// fio's `size` and `nrfiles` are for each of the `numjobs`, not for all of them together.
     pub(super) fn add_working_set(&mut self, block_stream: BlockStream<'_>) {
@@ -95,9 +98,18 @@ impl JobWriter<'_> {
         }
     }
 
-    pub(super) fn add_content(&mut self) {
-        let content = self.stream.content;
-        self.add_verification();
+    /// `is_checked` says whether a stream with `verify-existing` reads the data.
+    pub(super) fn add_content(&mut self, is_checked: bool) {
+        let content = &self.stream.content;
+        let verifies = self.add_verification(is_checked);
+        match &content.pattern {
+            Some(pattern) if pattern.bytes().len() > MAX_PATTERN_BYTES => self
+                .translator
+                .leave_out_if(true, "a `data-pattern` of over 2,000 bytes in a job file"),
+            Some(pattern) if verifies => self.add_option("verify_pattern", pattern),
+            Some(pattern) => self.add_option("buffer_pattern", pattern),
+            None => {}
+        }
         if content.compress > 1.0 {
             self.add_saved_pct("buffer_compress_percentage", content.compress);
             self.add_option("buffer_compress_chunk", "4k");
@@ -118,8 +130,13 @@ impl JobWriter<'_> {
     }
 
     /// fio verifies during a run only by a backlog, and fails if another job writes the same block.
-    fn add_verification(&mut self) {
+    /// Returns whether the job has `verify`.
+    fn add_verification(&mut self, is_checked: bool) -> bool {
         let stream = self.stream;
+        let content = &stream.content;
+        let has_pattern =
+            content.pattern.as_ref().is_some_and(|it| it.bytes().len() <= MAX_PATTERN_BYTES);
+        let kind = if content.verify_pattern_only && has_pattern { "pattern" } else { "crc32c" };
         let has_own_blocks = stream.workers == 1
             || stream
                 .offsets
@@ -127,7 +144,7 @@ impl JobWriter<'_> {
                 .is_some_and(|bytes| Some(bytes) <= stream.offsets.worker_offset_bytes);
         match stream.verify_every.filter(|_| stream.reads_writes_back()) {
             Some(write_count) if has_own_blocks => {
-                self.add_option("verify", "crc32c");
+                self.add_option("verify", kind);
                 self.add_option("verify_backlog", write_count);
                 self.add_option("verify_state_save", 0);
                 if !stream.is_flat_out() {
@@ -143,13 +160,25 @@ impl JobWriter<'_> {
                     );
                 }
             }
-            Some(_) => self
-                .translator
-                .leave_out_if(true, "`verify` and `verify-every` with several workers"),
+            Some(_) => {
+                self.translator
+                    .leave_out_if(true, "`verify` and `verify-every` with several workers");
+                return false;
+            }
+            None if content.verify && (is_checked || kind == "pattern") => {
+                self.add_option("verify", kind);
+                self.add_option("verify_state_save", 0);
+                self.translator.add_note(
+                    "fio can check only the blocks that fio has written with the same `verify`, and \
+                     reads no writes back in a job that is `time_based`.",
+);
+            }
             None => {
-                self.translator.leave_out_if(stream.content.verify, "`verify` during a timed run");
+                self.translator.leave_out_if(content.verify, "`verify` during a timed run");
+                return false;
             }
         }
+        true
     }
 
     /// Writes a ratio as the percentage that it saves, so that 4 becomes 75.

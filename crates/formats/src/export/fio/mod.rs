@@ -6,6 +6,8 @@ mod lifetime;
 mod operations;
 mod single_ops;
 
+use std::collections::BTreeSet;
+
 use iogauge_core::workload::{Stream, Test};
 
 use super::translator::{Translator, block_streams, safe_name, size_text};
@@ -25,6 +27,9 @@ group_reporting
 
 pub fn write(tests: &[&Test], translator: &mut Translator) -> String {
     let mut text = GLOBAL_SECTION.to_owned();
+    let checking_streams =
+        tests.iter().flat_map(|test| test.streams()).filter(|it| it.verify_existing);
+    let checked_names: BTreeSet<&str> = checking_streams.map(Stream::data_name).collect();
     for test in tests {
         translator.leave_out_iogauge_keys(test);
         let times = test_times(test, translator);
@@ -44,7 +49,7 @@ pub fn write(tests: &[&Test], translator: &mut Translator) -> String {
             job.add_single_ops();
             job.add_depth_search();
             job.add_working_set(block_stream);
-            job.add_content();
+            job.add_content(checked_names.contains(stream.data_name()));
         }
     }
     text

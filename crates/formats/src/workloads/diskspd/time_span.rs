@@ -10,7 +10,7 @@ use crate::numbers::{MS_PER_S, if_positive};
 use crate::source_line::SourceLine;
 use crate::workloads::assemble::{StreamOnPath, test_with_streams};
 use crate::workloads::mix::{self, round_to_millionths};
-use crate::workloads::notes::{ImportNotes, NO_ZEROS, RATE_AND_THINK_TIME};
+use crate::workloads::notes::{ImportNotes, RATE_AND_THINK_TIME};
 
 /// One file or disk, and the load on it. As in DiskSpd, 0 means that a number is not set.
 #[derive(Debug, Clone, PartialEq)]
@@ -281,7 +281,11 @@ impl TimeSpan {
                 "DiskSpd would write a repeating pattern, which storage can compress and \
                  deduplicate. iogauge writes fresh random data.",
             ),
-            WrittenData::Zeros => notes.add_unmapped(&self.line, "-Z", NO_ZEROS),
+            WrittenData::Zeros => {
+                let reason =
+                    "iogauge writes random data, not zeros, unless you add --data-pattern zeros";
+                notes.add_unmapped(&self.line, "-Z", reason);
+            }
             WrittenData::FromFile => {
                 let reason = "iogauge writes random data, not that of a file; see `compress`";
                 notes.add_unmapped(&self.line, "-Z", reason);

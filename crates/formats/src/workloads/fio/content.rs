@@ -1,14 +1,14 @@
-//! Reads what a fio job writes: compressible data, duplicate data, or data that is verified.
+//! Reads what a fio job writes: compressible data, duplicate data, a pattern, or data that is verified.
 
 use iogauge_core::Refusal;
-use iogauge_core::workload::{MAX_VERIFY_EVERY, Size, Stream};
+use iogauge_core::workload::{DataPattern, MAX_VERIFY_EVERY, OpKind, Size, Stream};
 
 use super::load::JobLoad;
 use super::values::JobValues;
 use super::working_set::{Region, read_amount};
-use crate::numbers::SECTOR_BYTES;
+use super::{data_pattern, verification};
 use crate::workloads::mix::{DEDUPE_BLOCK_BYTES, MAX_COMPRESSION_RATIO, round_to_millionths};
-use crate::workloads::notes::{ImportNotes, NO_ZEROS};
+use crate::workloads::notes::ImportNotes;
 
 const MAX_DEDUPE_RATIO: f64 = 1000.0;
 /// This keeps the ratio finite when a job asks for a saving of 100%.
@@ -25,10 +25,31 @@ pub fn apply(
     let max_dedupe_ratio = if can_dedupe { MAX_DEDUPE_RATIO } else { 1.0 };
     stream.content.dedupe = read_ratio(values, "dedupe_percentage", max_dedupe_ratio, notes)?;
     stream.content.dedupe_across_streams = stream.content.dedupe > 1.0 && is_global(values, notes)?;
-    if stream.writes() && values.is_switched_on("zero_buffers")? {
-        values.job.report_unmapped("zero_buffers", NO_ZEROS, notes);
+    match verification::kind(values) {
+        Some(kind) => verification::apply(values, &kind, stream, notes),
+        None => apply_pattern(values, stream, notes),
     }
-    apply_verification(values, stream, notes);
+}
+
+/// In fio, a ratio wins over `zero_buffers`, and so does `buffer_pattern`.
+fn apply_pattern(
+    values: JobValues<'_>,
+    stream: &mut Stream,
+    notes: &mut ImportNotes,
+) -> Result<(), Refusal> {
+    let job = values.job;
+    if stream.pct_of(OpKind::Write) == 0.0 {
+        return Ok(());
+    }
+    job.report_unmapped("verify_pattern", "`verify` is off; use `buffer_pattern`", notes);
+    if stream.content.compress > 1.0 || stream.content.dedupe > 1.0 {
+        let reason = "iogauge's data has either a pattern or a ratio of compression or duplicates";
+        job.report_unmapped("buffer_pattern", reason, notes);
+        job.note_unused("zero_buffers", "the ratio decides the data, in fio and in iogauge", notes);
+        return Ok(());
+    }
+    let zeros = values.is_switched_on("zero_buffers")?.then(DataPattern::zeros);
+    stream.content.pattern = data_pattern::read(values, "buffer_pattern", notes)?.or(zeros);
     Ok(())
 }
 
@@ -56,9 +77,9 @@ pub fn check_global_duplicates(groups: &mut [Vec<JobLoad>], notes: &mut ImportNo
     let global_group_count = groups.iter().filter(|group| group.iter().any(is_global)).count();
     for group in groups {
         let first_content =
-            group.iter().find(|load| is_global(load)).map(|load| load.stream.content);
+            group.iter().find(|load| is_global(load)).map(|load| load.stream.content.clone());
         for load in group.iter_mut().filter(|load| is_global(load)) {
-            let is_alike = Some(load.stream.content) == first_content;
+            let is_alike = Some(&load.stream.content) == first_content.as_ref();
             load.stream.content.dedupe_across_streams = is_alike;
             if !is_alike || global_group_count > 1 {
                 let reason = "iogauge shares duplicates only among jobs that run together, and \
@@ -85,36 +106,6 @@ fn read_ratio(
     Ok(ratio.min(max_ratio))
 }
 
-fn apply_verification(values: JobValues<'_>, stream: &mut Stream, notes: &mut ImportNotes) {
-    let job = values.job;
-    if job.raw_value("verify").is_none_or(|kind| matches!(kind, "0" | "null")) {
-        return;
-    }
-    if stream.writes() {
-        job.report_unmapped("verify_pattern", "iogauge writes random data, not a pattern", notes);
-    }
-    if job.raw_value("do_verify") == Some("0") {
-        return;
-    }
-    if !stream.writes() {
-        let reason = "iogauge cannot check data that fio wrote; `iogauge verify` checks its own";
-        job.report_unmapped("verify", reason, notes);
-        return;
-    }
-    stream.content.verify = stream.content.dedupe == 1.0
-        && !stream.trims()
-        && stream.grain_bytes().is_multiple_of(SECTOR_BYTES);
-    if stream.content.verify {
-        notes.add_note(
-            "`verify` uses iogauge's own checksums. Reading the data back at the end is not part \
-             of the figures.",
-        );
-    } else {
-        let reason = "iogauge cannot verify duplicate data, trims, or parts of sectors";
-        job.report_unmapped("verify", reason, notes);
-    }
-}
-
 /// Reads `verify_backlog`. The stream must have its `verify` and its amount already.
 pub fn apply_backlog(
     values: JobValues<'_>,
@@ -125,11 +116,13 @@ pub fn apply_backlog(
     const KEY: &str = "verify_backlog";
     let job = values.job;
     let Some(write_count) = values.read_count(KEY)? else { return Ok(()) };
-    if !stream.writes() || job.raw_value("verify").is_none_or(|kind| kind == "0") {
+    let has_verify =
+        verification::kind(values).is_some() || job.raw_value("verify") == Some("null");
+    if !stream.writes() || !has_verify {
         return Ok(());
     }
-    let obstacle = if !stream.content.verify {
-        Some("iogauge does not verify this job, so it reads nothing back")
+    let obstacle = if !stream.content.verify || job.raw_value("do_verify") == Some("0") {
+        Some("iogauge reads nothing back during this job")
     } else if write_count > MAX_VERIFY_EVERY {
         Some("iogauge reads back after at most 1,048,576 writes")
     } else if !stream.is_flat_out() {

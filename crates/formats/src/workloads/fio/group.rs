@@ -1,11 +1,13 @@
 //! Puts the fio jobs that run at the same time into one test.
 
+use std::collections::BTreeMap;
+
 use iogauge_core::Refusal;
 use iogauge_core::stats::{MAX_STEADY_ROUNDS, MIN_STEADY_ROUNDS};
 use iogauge_core::workload::{EngineKind, Poll, Slo, Test};
 
 use super::load::JobLoad;
-use super::{content, depth_search};
+use super::{content, depth_search, verification};
 use crate::workloads::assemble::{StreamOnPath, test_with_streams};
 use crate::workloads::notes::ImportNotes;
 
@@ -15,6 +17,7 @@ pub fn to_tests(loads: Vec<JobLoad>, notes: &mut ImportNotes) -> Result<Vec<Test
     let mut groups = concurrent_groups(loads, notes);
     let group_count = groups.len();
     content::check_global_duplicates(&mut groups, notes);
+    verification::connect_checks_to_writers(&mut groups, notes);
     let mut tests = Vec::new();
     for (index, group) in groups.iter_mut().enumerate() {
         let mut test = Test { name: joined_names(group), ..Test::default() };
@@ -188,6 +191,7 @@ fn finish_test(test: Test, group: &[JobLoad], notes: &mut ImportNotes) -> Result
         .map(|load| StreamOnPath { stream: load.stream.clone(), path: load.path.clone() })
         .collect();
     let mut test = test_with_streams(test, streams, &group[0].job.line, notes)?;
+    name_verified_data(&mut test, group);
     let mut objectives = Vec::new();
     for (load, stream) in group.iter().zip(test.streams()) {
         let prefix = if group.len() > 1 { format!("{}.", stream.name) } else { String::new() };
@@ -197,4 +201,20 @@ fn finish_test(test: Test, group: &[JobLoad], notes: &mut ImportNotes) -> Result
     }
     test.slo = objectives;
     Ok(test)
+}
+
+/// Each set of verified data gets the name by which other jobs find it, unless another set has
+/// taken that name.
+fn name_verified_data(test: &mut Test, group: &[JobLoad]) {
+    let mut old_names_by_new_name = BTreeMap::new();
+    for (stream, load) in test.streams_mut().iter_mut().zip(group) {
+        if !stream.content.verify {
+            continue;
+        }
+        let new_name = verification::data_name(load);
+        let old_name = stream.data_name().to_owned();
+        if *old_names_by_new_name.entry(new_name.clone()).or_insert(old_name.clone()) == old_name {
+            stream.working_set.data = Some(new_name);
+        }
+    }
 }

@@ -64,7 +64,10 @@ impl Job {
         value: Option<&str>,
         line: &SourceLine,
     ) -> Result<(), Refusal> {
-        let value = value.unwrap_or("1").trim_matches('"').to_owned();
+        let value = value.unwrap_or("1");
+        // In a pattern, quotes tell a text from a number.
+        let value =
+            if key.ends_with("_pattern") { value } else { value.trim_matches('"') }.to_owned();
         if key == "name" {
             self.name.clone_from(&value);
         }
@@ -88,6 +91,11 @@ impl Job {
     /// The value as it was written, with any variables still in it.
     pub fn raw_value(&self, key: &str) -> Option<&str> {
         self.setting(key).map(|setting| setting.value.as_str())
+    }
+
+    /// The file in which an option stands. The files that the option names are looked for beside it.
+    pub fn file_name_of(&self, key: &str) -> &str {
+        &self.setting(key).map_or(&self.line, |setting| &setting.line).file_name
     }
 
     /// Whether `key` is set, and `other_key` is either set earlier or not at all.

@@ -10,7 +10,7 @@ use super::timing::JobTiming;
 use super::values::{JobValues, note_misleading_values};
 use super::{
     content, depth_search, distribution, fill, io_path, objectives, offsets, operations, order,
-    placement, single_ops, timing, working_set,
+    placement, single_ops, timing, verification, working_set,
 };
 use crate::workloads::environment::ReaderEnvironment;
 use crate::workloads::notes::ImportNotes;
@@ -43,6 +43,7 @@ impl JobLoad {
         let timing = JobTiming::read(values, notes)?;
         // Each of these steps uses what the earlier ones have set.
         let keeps_random_map = operations::apply(values, &mut stream, notes)?;
+        verification::apply_verify_only(values, &mut stream, notes)?;
         let region = working_set::apply(values, &names, &mut stream, notes)?;
         distribution::apply(values, &region, &mut stream, notes)?;
         offsets::apply_stride(values, &mut stream, notes)?;

@@ -2,6 +2,7 @@
 
 mod call;
 mod content;
+mod data_pattern;
 mod depth_search;
 mod distribution;
 mod expression;
@@ -21,6 +22,7 @@ mod placement;
 mod single_ops;
 mod timing;
 mod values;
+mod verification;
 mod working_set;
 
 use iogauge_core::Refusal;

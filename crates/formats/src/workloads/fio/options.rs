@@ -19,21 +19,22 @@ const ALIASES: &str = "\
 
 /// The options that the other modules read. Where they cannot map a value, they say so.
 const READ: &str = "\
-    atomic blockalign bs bs_unaligned bsrange bssplit buffer_compress_percentage buffered cmdprio \
-    cmdprio_bssplit cmdprio_class cmdprio_hint cmdprio_percentage cpumask cpus_allowed \
-    cpus_allowed_policy create_on_open dedupe_global dedupe_percentage \
+    atomic blockalign bs bs_unaligned bsrange bssplit buffer_compress_percentage buffer_pattern \
+    buffered cmdprio cmdprio_bssplit cmdprio_class cmdprio_hint cmdprio_percentage cpumask \
+    cpus_allowed cpus_allowed_policy create_on_open dedupe_global dedupe_percentage \
     dedupe_working_set_percentage direct directory do_verify end_fsync end_syncfs exec_postrun \
     exec_prerun exit_what exitall fadvise_hint fdatasync file_service_type filename \
     filename_format filesize fill_device flow flow_id fsync fsync_on_close hipri hipri_percentage \
     invalidate io_size io_submit_mode iodepth iodepth_batch_complete_min iodepth_low ioengine \
     kb_base latency_percentile latency_run latency_target latency_window loops max_latency name \
     new_group norandommap nrfiles numa_cpu_nodes numa_mem_policy number_ios numjobs offset \
-    offset_align offset_increment openfiles overwrite percentage_random percentage_sequential prio \
-    prioclass ramp_time random_distribution random_generator random_sequence_stride rate rate_iops \
-    rate_iops_min rate_min rate_process runtime rw rw_sequencer rwmixread rwmixwrite size spr_cs \
-    spr_num_regions spr_op sprandom sqthread_poll startdelay steadystate steadystate_duration \
-    stonewall sync thinktime thinktime_blocks time_based verify verify_backlog \
-    verify_backlog_batch verify_pattern wait_for zero_buffers zonemode zonerange zonesize zoneskip";
+    offset_align offset_increment openfiles overwrite percentage_random percentage_sequential \
+    prio prioclass ramp_time random_distribution random_generator random_sequence_stride rate \
+    rate_iops rate_iops_min rate_min rate_process runtime rw rw_sequencer rwmixread rwmixwrite \
+    size spr_cs spr_num_regions spr_op sprandom sqthread_poll startdelay steadystate \
+    steadystate_duration stonewall sync thinktime thinktime_blocks time_based verify \
+    verify_backlog verify_backlog_batch verify_only verify_pattern verify_pattern_interval \
+    wait_for zero_buffers zonemode zonerange zonesize zoneskip";
 
 /// The options that choose what fio logs and reports.
 const FOR_REPORTS: &str = "\
@@ -71,9 +72,9 @@ const DEPENDENT: &str = "\
     replay_scale replay_skip replay_time_scale rwmixcycle sqthread_poll_cpu \
     steadystate_check_interval steadystate_ramp_time thinktime_blocks_type thinktime_spin \
     trim_backlog trim_backlog_batch trim_verify_zero verify_async verify_async_cpus verify_dump \
-    verify_fatal verify_header_seed verify_interval verify_offset verify_pattern_interval \
-    verify_policy verify_state_load verify_state_save verify_write_sequence verifysort \
-    verifysort_nr write_zone_remainder zone_reset_frequency zone_reset_threshold zonecapacity";
+    verify_fatal verify_header_seed verify_interval verify_offset verify_policy verify_state_load \
+    verify_state_save verify_write_sequence verifysort verifysort_nr write_zone_remainder \
+    zone_reset_frequency zone_reset_threshold zonecapacity";
 
 /// Each entry has options as `NAME` or `NAME=VALUE`, and a text. An option does nothing if it is 0,
 /// unless the entry gives another such value.
@@ -95,11 +96,11 @@ const NOTED: Table = &[
 /// The options that change the load, and have no equivalent.
 const UNSUPPORTED: Table = &[
     (
-        "bs_is_seq_rand buffer_pattern= cgroup cgroup_weight create_only dataplacement=none \
+        "bs_is_seq_rand cgroup cgroup_weight create_only dataplacement=none \
          fdp file_append gpu_dev_id ioscheduler lockfile=none lockmem nowait \
          num_range=1 opendir pre_read priohint profile ramp_size sync_file_range \
          thinkcycles thinktime_iotime trigger trigger-file trigger-remote trigger-timeout \
-         trim_percentage uncached unlink_each_loop verify_only write_barrier write_hint=none",
+         trim_percentage uncached unlink_each_loop write_barrier write_hint=none",
         NO_SUCH_OPTION,
     ),
     ("client remote-config", "use --hosts to run a workload on other machines"),

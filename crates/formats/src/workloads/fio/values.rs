@@ -20,7 +20,7 @@ pub const DIRECTIONS: PerDirection<OpKind> = [OpKind::Read, OpKind::Write, OpKin
 #[derive(Clone, Copy)]
 pub struct JobValues<'a> {
     pub job: &'a Job,
-    environment: &'a dyn ReaderEnvironment,
+    pub environment: &'a dyn ReaderEnvironment,
     kb_base: f64,
 }
 

@@ -79,7 +79,7 @@ fn data_bytes(tests: &[Test]) -> Result<u64, Refusal> {
 fn dataset_key(stream: &Stream) -> String {
     let working_set = &stream.working_set;
     let file_count = working_set.files.or(stream.appends().then_some(stream.workers));
-    let content = stream.content;
+    let content = &stream.content;
     let exact_layout = (content.verify || content.dedupe > 1.0 || stream.is_tree()).then(|| {
         let block_sizes = Vec::from_iter(stream.block_sizes());
         (working_set.size, working_set.offset_bytes, block_sizes, stream.tree())

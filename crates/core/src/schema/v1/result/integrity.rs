@@ -30,6 +30,10 @@ pub struct Integrity {
     pub overwritten_after_outage_blocks: u64,
     /// The block writes that were made before a stall or an outage, and first read after it.
     pub read_after_outage_blocks: u64,
+    /// Whether some of the blocks hold only a pattern, in which a lost or misplaced write cannot be
+    /// seen.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pattern_only: bool,
     /// Only a run whose data outlives the command has this.
     pub record: Option<Box<WriteRecord>>,
     /// Only `iogauge verify` has this.
@@ -46,6 +50,7 @@ impl Integrity {
         self.blocks_checked += other.blocks_checked;
         self.read_back &= other.read_back;
         self.after_crash |= other.after_crash;
+        self.pattern_only |= other.pattern_only;
         self.damaged_blocks += other.damaged_blocks;
         self.damage.extend(other.damage);
         self.damage.truncate(Integrity::MAX_LISTED_DAMAGE);

@@ -94,6 +94,11 @@ fn first_differing_data_key(left: &Stream, right: &Stream) -> Option<&'static st
             left.content.dedupe_across_streams == right.content.dedupe_across_streams,
         ),
         ("verify", left.content.verify == right.content.verify),
+        ("data-pattern", left.content.pattern == right.content.pattern),
+        (
+            "verify-pattern-only",
+            left.content.verify_pattern_only == right.content.verify_pattern_only,
+        ),
     ];
     comparisons.into_iter().find(|(_, is_equal)| !is_equal).map(|(key, _)| key)
 }

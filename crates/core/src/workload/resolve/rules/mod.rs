@@ -6,6 +6,7 @@ mod depth_search;
 mod lifetimes;
 mod objects;
 mod offsets;
+mod patterns_and_existing_data;
 mod read_backs_and_duplicates;
 mod single_ops;
 mod within_stream;

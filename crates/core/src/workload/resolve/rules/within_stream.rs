@@ -5,6 +5,7 @@ use super::depth_search::depth_search_rules;
 use super::lifetimes::{lifetime_rules, weight_rules};
 use super::objects::object_rules;
 use super::offsets::{offset_rules, order_rules};
+use super::patterns_and_existing_data::{existing_data_rules, pattern_rules};
 use super::read_backs_and_duplicates::{read_back_rules, shared_duplicate_rules};
 use super::single_ops::{atomic_rules, priority_share_rules};
 use crate::Refusal;
@@ -31,6 +32,8 @@ pub fn check(test: &Test, stream: &Stream) -> Result<(), Refusal> {
         caching_rules(test, stream),
         engine_rules(test, stream),
         content_rules(stream),
+        pattern_rules(stream),
+        existing_data_rules(test, stream),
         reuse_rules(stream),
         append_rules(stream),
         tree_rules(stream),
