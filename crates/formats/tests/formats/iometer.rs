@@ -129,3 +129,14 @@ fn a_file_that_a_spreadsheet_saved_reads_the_same_or_is_refused() {
     }
     assert_refused(&file.replace("'TEST SETUP ===", "Setup"), &["test setup ends here", "line 13"]);
 }
+
+#[test]
+fn a_column_that_was_added_in_a_spreadsheet_is_named() {
+    for text in [
+        "'TEST SETUP ===,checked\n'END test setup,checked",
+        "checked;'TEST SETUP ===\nchecked;'END test setup",
+        "'TEST SETUP ===\n'Run Time,checked\n0 5 0\n'END test setup",
+    ] {
+        assert_refused(text, &["`checked`", "remove that column"]);
+    }
+}

@@ -5,11 +5,26 @@ use iogauge_core::Refusal;
 
 use super::access_spec::AccessSpec;
 use super::fields::{self, read_numbers};
+use crate::pattern::first_chars;
 use crate::source_line::{SourceLine, is_placeholder};
 use crate::workloads::notes::ImportNotes;
 
 const SECTIONS: [&str; 4] =
     ["test setup", "results display", "access specifications", "manager list"];
+
+const KEYS_OF_ONE_CELL: [&str; 10] = [
+    "run time",
+    "ramp up time (s)",
+    "worker cycling",
+    "disk cycling",
+    "queue depth cycling",
+    "test type",
+    "worker",
+    "worker type",
+    "assigned access specs",
+    "target",
+];
+const MAX_QUOTED_CHARS: usize = 40;
 
 #[derive(Debug, Default)]
 pub struct Config {
@@ -90,6 +105,7 @@ impl Config {
         let mut open_section = None;
         let mut key = String::new();
         for line in lines {
+            check_has_no_extra_column(line)?;
             let Some(key_text) = fields::trim(&line.text).strip_prefix('\'') else {
                 // The version stands between the sections, and so may any other text.
                 let value = SourceLine { text: fields::trim(&line.text).into(), ..line.clone() };
@@ -156,6 +172,27 @@ impl Config {
             }
         }
         Ok(())
+    }
+}
+
+/// With another cell on its line, a key would not be recognised, and its values would be lost.
+fn check_has_no_extra_column(line: &SourceLine) -> Result<(), Refusal> {
+    let cells =
+        || line.text.split(fields::SEPARATORS).map(fields::trim).filter(|cell| !cell.is_empty());
+    let stands_alone = |cell: &&str| {
+        let key = cell.strip_prefix('\'').unwrap_or_default().to_lowercase();
+        section_named(&key).is_some() || KEYS_OF_ONE_CELL.contains(&key.as_str())
+    };
+    let Some(key) = cells().find(stands_alone) else { return Ok(()) };
+    match cells().find(|cell| *cell != key) {
+        Some(extra_cell) => Err(line.refusal(
+            format!(
+                "this file has a column that Iometer did not write, with `{}` in it",
+                first_chars(extra_cell, MAX_QUOTED_CHARS)
+            ),
+            "remove that column, or save the file from Iometer again",
+        )),
+        None => Ok(()),
     }
 }
 

@@ -28,7 +28,8 @@ use cycling::{Assignment, Step};
 type SpecsByName<'a> = BTreeMap<String, &'a AccessSpec>;
 
 pub fn recognizes(text: &str) -> bool {
-    pattern!(r"(?m)^\W*'(TEST SETUP|ACCESS SPECIFICATIONS|MANAGER LIST)").is_match(text)
+    pattern!(r"(?m)^([\w ]*[,;\t])?\W*'(TEST SETUP|ACCESS SPECIFICATIONS|MANAGER LIST)")
+        .is_match(text)
 }
 
 pub fn read(file: WorkloadFile<'_>, notes: &mut ImportNotes) -> Result<Vec<Test>, Refusal> {
