@@ -139,7 +139,7 @@ fn keys_of_ordinary_jobs_that_make_no_sense_together_are_refused() {
         ("worker-size = '1MiB'", "no `worker-offset`"),
         ("worker-offset = '1MiB'", "add a `worker-size`"),
         ("weight = 2", "only one stream"),
-        (&format!("weight = 2;{streams};rate = 5"), "cannot also have a `weight`"),
+        (&format!("weight = 2;rate = 5;{streams}"), "only one can have a `rate`"),
         ("drop-cache = 'first'", "direct I/O"),
         ("flush-at-end = true", "nothing is written"),
         ("memory-map = true;buffered = false", "always in the page cache"),

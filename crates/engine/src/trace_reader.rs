@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use iogauge_core::observe::TracedOp;
 use iogauge_core::units::MIB;
-use iogauge_core::workload::{OpKind, Replay};
+use iogauge_core::workload::{OpKind, Replay, Stream};
 
 use crate::op::Op;
 use crate::random::scramble;
@@ -72,14 +72,15 @@ pub struct TraceReaders {
 pub fn start_reading(
     replay: &Replay,
     region: Region,
-    largest_block_bytes: u64,
+    stream: &Stream,
     read_error: Arc<OnceLock<String>>,
 ) -> TraceReaders {
     let (op_sender, op_chunks) = sync_channel(CHUNKS_AHEAD);
     let (time_sender, time_chunks) = sync_channel(CHUNKS_AHEAD);
     let mut feeder = TraceFeeder {
         region,
-        largest_block_bytes,
+        largest_block_bytes: stream.largest_block_bytes(),
+        replays_trims: stream.trims(),
         speed: replay.speed,
         op_sender,
         time_sender,
@@ -114,6 +115,8 @@ pub fn start_reading(
 struct TraceFeeder {
     region: Region,
     largest_block_bytes: u64,
+    /// Whether the stream's mix names trims, so that the run is prepared for them.
+    replays_trims: bool,
     /// `None` means flat out.
     speed: Option<f64>,
     op_sender: SyncSender<Vec<Op>>,
@@ -161,16 +164,23 @@ impl TraceFeeder {
     }
 
     /// Each traced file starts at its own offset in the region, and wraps around at the region's
-    /// end. Only reads, writes and flushes are replayed, so this returns `None` for a trim.
+    /// end. Returns `None` for an operation that is not replayed.
     fn map_into_region(&mut self, traced_op: &TracedOp) -> Option<Op> {
         if traced_op.kind == OpKind::Flush {
             return Some(Op::flush(0));
         }
-        if !traced_op.kind.moves_data() {
+        let is_trim = traced_op.kind == OpKind::Trim && self.replays_trims;
+        if !traced_op.kind.moves_data() && !is_trim {
             return None;
         }
         let Region { start_bytes, file_bytes: region_bytes, unit_bytes, .. } = self.region;
-        let bytes = traced_op.bytes.min(self.largest_block_bytes).max(1);
+        // A trim needs no buffer, but its rounded length must still fit in an operation.
+        let max_bytes = if is_trim {
+            u64::from(u32::MAX) / unit_bytes * unit_bytes
+        } else {
+            self.largest_block_bytes
+        };
+        let bytes = traced_op.bytes.min(max_bytes).max(1);
         let bytes = bytes.next_multiple_of(unit_bytes).min(region_bytes);
         let wanted_offset = match traced_op.offset_bytes {
             Some(offset_in_file) => {

@@ -158,8 +158,7 @@ impl WorkerGroup {
             OpGenerator::Tree(TreeOps::new(tree.clone(), stream, worker_index, seed))
         } else if let Ops::Replay(replay) = &stream.ops {
             let read_error = self.trace_error.clone();
-            let trace =
-                trace_reader::start_reading(replay, region, largest_block_bytes, read_error);
+            let trace = trace_reader::start_reading(replay, region, stream, read_error);
             if let Some(due_times_ns) = trace.due_times_ns {
                 schedule = Schedule::for_trace(due_times_ns, stream.rate_iops());
             }

@@ -72,3 +72,30 @@ fn a_trim_arrives_as_a_discard() {
     assert!(!requests.is_empty());
     assert!(requests.iter().all(|request| (request.kind, request.bytes) == ('D', 65_536)));
 }
+
+#[test]
+fn a_fio_job_replays_its_iolog_at_the_logged_offsets() {
+    let sandbox = Sandbox::new();
+    let events = ["write 0 4096", "trim 65536 65536", "write 131072 8192", "read 0 4096"];
+    let lines = events.map(|event| format!("/data/f {event}\n")).concat();
+    sandbox.write("job.log", format!("fio version 2 iolog\n{lines}"));
+    let job = "[job]\nread_iolog=job.log\nbuffer_pattern=0x01\nreplay_skip=read\n";
+    sandbox.write("job.fio", job);
+    sandbox.write("image", vec![2; 256 << 10]);
+    let run = sandbox.measure("run image --overwrite image -w job.fio");
+    assert!(
+        run["test"]["streams"][0]["depth"] == 1 && run["test"]["streams"][0]["replay"]["ops"] == 3
+    );
+    let mut expected = vec![2; 256 << 10];
+    expected[..4096].fill(1);
+    expected[65_536..131_072].fill(0);
+    expected[131_072..139_264].fill(1);
+    assert!(std::fs::read(sandbox.path("image")).unwrap() == expected);
+
+    for (more, option) in
+        [("loops=2", "`loops=2`"), ("[other]", "runs alone"), ("read_iolog=gone", "gone")]
+    {
+        sandbox.write("job.fio", format!("{job}{more}\n"));
+        sandbox.run("run t -w job.fio").refuses(&[option, "--allow-unmapped"]);
+    }
+}

@@ -39,6 +39,9 @@ impl Stream {
         if self.workers > 1 {
             phrases.push(counted(self.workers.into(), "worker"));
         }
+        if self.trims_each_write() {
+            phrases.push("each write after a trim of its range".to_owned());
+        }
         add_pace_phrases(self, &mut phrases);
         add_offset_phrases(self, &mut phrases);
         add_pause_phrases(self, &mut phrases);

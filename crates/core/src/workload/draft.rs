@@ -62,6 +62,7 @@ impl StreamDraft {
     pub fn finish(mut self) -> Result<Stream, Refusal> {
         let profile = self.take_profile()?;
         self.finish_operations()?;
+        self.add_trims_before_writes();
         self.stream.set_block_keys(self.blocks);
         if let Some(profile) = profile {
             self.apply_profile(profile)?;
@@ -143,6 +144,21 @@ impl StreamDraft {
             self.make_tree();
         }
         Ok(())
+    }
+
+    /// The trims of `trim-before-write` are operations like any other, so the mix must show them.
+    fn add_trims_before_writes(&mut self) {
+        let stream = &mut self.stream;
+        if !stream.trims_each_write() || stream.trims() || stream.is_tree() {
+            return;
+        }
+        let trims: Vec<MixEntry> =
+            stream.write_entries().map(|write| MixEntry { op: OpKind::Trim, ..*write }).collect();
+        let total_pct = 100.0 + stream.pct_of(OpKind::Write);
+        stream.mix.extend(trims);
+        for entry in &mut stream.mix {
+            entry.pct *= 100.0 / total_pct;
+        }
     }
 
     /// The mix that `block-size`, `read` and `random` describe.

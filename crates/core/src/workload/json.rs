@@ -220,6 +220,7 @@ fn stream_to_json(stream: &Stream) -> v1::Stream {
         latency_target: stream.depth_search.target,
         latency_window_s: stream.depth_search.window_s,
         max_depth: stream.depth_search.max_depth,
+        trim_before_write: stream.trim_before_write,
         data_pattern: stream.content.pattern.clone(),
         verify_pattern_only: stream.content.verify_pattern_only,
         verify_existing: stream.verify_existing,
@@ -281,6 +282,7 @@ fn stream_from_json(json: &v1::Stream) -> Result<Stream, Refusal> {
             verify_pattern_only: json.verify_pattern_only,
         },
         verify_every: json.verify_every,
+        trim_before_write: json.trim_before_write,
         verify_existing: json.verify_existing,
         io: IoOptions {
             buffered: json.buffered,

@@ -150,12 +150,17 @@ impl Gate {
         self.pass_bytes.is_some_and(|bytes| self.bytes_in_pass >= bytes.max(1))
     }
 
-    pub fn count(&mut self, op: &Op) {
-        let bytes = u64::from(op.bytes);
-        self.bytes_in_pass += bytes;
+    #[inline]
+    pub fn count_towards_weight(&mut self) {
         if let Some(limit) = &mut self.weight_limit {
             limit.issued_ops += 1;
         }
+    }
+
+    pub fn count(&mut self, op: &Op) {
+        let bytes = u64::from(op.bytes);
+        self.bytes_in_pass += bytes;
+        self.count_towards_weight();
         if let (Some(amount), None) = (&self.amount, &self.warmup_control) {
             amount.issued_bytes.add(bytes);
             amount.issued_ops.add(1);

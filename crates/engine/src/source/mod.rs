@@ -14,6 +14,7 @@ mod shaped_pattern;
 mod shuffle;
 mod ssd_aging;
 mod tree;
+mod trimmed_writes;
 mod worker_part;
 
 #[cfg(test)]

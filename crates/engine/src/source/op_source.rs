@@ -12,6 +12,7 @@ use super::read_backs::ReadBackQueue;
 use super::scan::Scan;
 use super::shaped_pattern::ShapedPattern;
 use super::tree::{TreeOps, TreeScan};
+use super::trimmed_writes::TrimmedWrites;
 use crate::assignment::Assignment;
 use crate::backend::{Buffers, Slot};
 use crate::data_thread::DataThread;
@@ -72,6 +73,8 @@ pub struct OpSource {
     postponed_op: Option<Op>,
     gate: Option<Box<Gate>>,
     extras: Option<Box<Extras>>,
+    /// Whether `handle_success` has anything to do.
+    needs_completions: bool,
 }
 
 /// What few streams need. It is kept together so that the others make only one test for it.
@@ -79,6 +82,7 @@ pub struct OpSource {
 struct Extras {
     marker: Option<OpMarker>,
     read_backs: Option<ReadBackQueue>,
+    trimmed_writes: Option<TrimmedWrites>,
 }
 
 impl OpSource {
@@ -96,6 +100,7 @@ impl OpSource {
         let tracker = state.tracker.clone();
         let is_write_through = assignment.access.write_through && System::IS_WRITE_THROUGH_DURABLE;
         OpSource {
+            needs_completions: tracker.is_some() || matches!(generator, OpGenerator::Tree(_)),
             generator,
             payload,
             tracker,
@@ -108,9 +113,9 @@ impl OpSource {
         }
     }
 
-    /// Whether the stream's operations must be marked, or its writes read back.
+    /// Whether the stream's operations must be marked, or its writes read back or trimmed first.
     pub fn needs_extras(stream: &Stream) -> bool {
-        OpMarker::is_needed_by(stream) || stream.reads_writes_back()
+        OpMarker::is_needed_by(stream) || stream.reads_writes_back() || stream.trims_each_write()
     }
 
     /// The generator must not be a plain [`OpGenerator::Pattern`] if the stream needs extras.
@@ -120,7 +125,9 @@ impl OpSource {
             self.extras = Some(Box::new(Extras {
                 marker: OpMarker::is_needed_by(stream).then(|| OpMarker::new(stream, seed)),
                 read_backs: ReadBackQueue::for_stream(stream),
+                trimmed_writes: TrimmedWrites::for_stream(stream),
             }));
+            self.needs_completions |= stream.trims_each_write();
         }
     }
 
@@ -190,9 +197,13 @@ impl OpSource {
     #[inline(never)]
     fn next_with_extras(&mut self, op: &mut Op, schedule: &Schedule) -> NextOp {
         let Some(mut extras) = self.extras.take() else { return NextOp::Finished };
-        let next = match &mut extras.read_backs {
-            Some(read_backs) => self.next_or_read_back(read_backs, op, schedule),
-            None => self.next_in_general(op, schedule),
+        // Verified data is never trimmed, so a stream has at most one of these.
+        let next = match (&mut extras.read_backs, &mut extras.trimmed_writes) {
+            (Some(read_backs), _) => self.next_or_read_back(read_backs, op, schedule),
+            (None, Some(trimmed_writes)) => {
+                self.next_or_trimmed_write(trimmed_writes, op, schedule)
+            }
+            (None, None) => self.next_in_general(op, schedule),
         };
         if let (Some(marker), NextOp::Ready) = (&mut extras.marker, next) {
             marker.mark(op);
@@ -225,6 +236,30 @@ impl OpSource {
                 NextOp::Ready
             }
             NextOp::Finished if read_backs.first_due().is_some() => NextOp::Blocked,
+            next => next,
+        }
+    }
+
+    /// A write whose trim has completed goes first. Its trim has already counted towards the amount.
+    fn next_or_trimmed_write(
+        &mut self,
+        trimmed_writes: &mut TrimmedWrites,
+        op: &mut Op,
+        schedule: &Schedule,
+    ) -> NextOp {
+        if let Some(write) = trimmed_writes.take_due_write() {
+            if let Some(gate) = &mut self.gate {
+                gate.count_towards_weight();
+            }
+            *op = write;
+            return NextOp::Ready;
+        }
+        match self.next_in_general(op, schedule) {
+            NextOp::Ready if op.kind == OpKind::Write => {
+                trimmed_writes.replace_by_trim(op);
+                NextOp::Ready
+            }
+            NextOp::Finished if trimmed_writes.has_trims_in_flight() => NextOp::Blocked,
             next => next,
         }
     }
@@ -341,7 +376,7 @@ impl OpSource {
     /// Whether `handle_success` has anything to do.
     #[inline(always)]
     pub fn needs_completions(&self) -> bool {
-        self.tracker.is_some() || matches!(self.generator, OpGenerator::Tree(_))
+        self.needs_completions
     }
 
     /// Checks what an operation has read, and releases what was reserved for it.
@@ -351,6 +386,9 @@ impl OpSource {
         }
         if let Some(tracker) = &self.tracker {
             tracker.handle_success(op, buffer, self.is_write_through);
+        }
+        if let Some(Extras { trimmed_writes: Some(writes), .. }) = self.extras.as_deref_mut() {
+            writes.handle_success(op);
         }
     }
 

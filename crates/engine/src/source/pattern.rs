@@ -273,10 +273,13 @@ impl Pattern {
 
 fn mix_choices(stream: &Stream, region: Region) -> Vec<MixChoice> {
     let threshold = |share: f64| (share * CERTAIN as f64).round() as u64;
-    let total_pct: f64 = stream.mix.iter().map(|entry| entry.pct).sum();
+    // The source makes a trim from each write that is drawn, so such trims are not drawn.
+    let entries =
+        stream.mix.iter().filter(|entry| entry.op != OpKind::Trim || !stream.trims_each_write());
+    let total_pct: f64 = entries.clone().map(|entry| entry.pct).sum();
     let mut cumulative_pct = 0.0;
     let mut choices = Vec::new();
-    for entry in &stream.mix {
+    for entry in entries {
         cumulative_pct += entry.pct;
         choices.push(MixChoice {
             kind: entry.op,

@@ -209,3 +209,13 @@ fn weights_hold_the_faster_stream_back_and_not_the_slower() {
     let run = simulate(DiskModel::default(), &keys);
     assert_near(Some(run.streams[0].ops.total.ops as f64), 1000.0 + 4000.0, 0.02);
 }
+
+#[test]
+fn the_rate_of_one_weighted_stream_paces_the_other() {
+    let run = simulate(
+        disk(32, 0.1),
+        "duration = 5; [[test]]; [[test.stream]]; weight = 1; rate = 500; [[test.stream]]; weight = 8",
+    );
+    assert_near(as_f64(Some(run.streams[0].ops.read.ops)), 2500.0, 0.01);
+    assert_near(as_f64(Some(run.streams[1].ops.read.ops)), 20_000.0, 0.01);
+}

@@ -17,5 +17,6 @@ mod read_backs;
 mod streams;
 mod support;
 mod timing;
+mod trimmed_writes;
 mod true_latencies;
 mod unfinished;

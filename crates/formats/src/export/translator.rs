@@ -128,6 +128,7 @@ impl Translator {
             self.leave_out_if(stream.latency_target().is_some(), "`latency-target`");
             self.leave_out_if(stream.has_priority_shares(), "`priority-shares`");
             self.leave_out_if(stream.has_atomic_writes(), "`atomic`");
+            self.leave_out_if(stream.trims_each_write(), "`trim-before-write`");
             self.leave_out_if(stream.reads_writes_back(), "`verify-every`");
             self.leave_out_if(!stream.offsets.block_order.is_empty(), "`block-order`");
             self.leave_out_if(stream.offsets.ssd_aging_pct.is_some(), "`ssd-aging`");

@@ -55,7 +55,7 @@ fn read(mut input: TextInput<'_>, sink: &mut OperationSink<'_>) -> Result<TraceS
         };
         let operation = match fields.to_operation(kind, version, waited_ns, &mut summary) {
             Some(operation) => operation,
-            // A trim is only counted, and its length may not fit in 32 bits.
+            // The length of a trim may not fit in 32 bits, and the trim is still counted.
             None if kind == OpKind::Trim => TracedOp::new(kind, None, None, 0),
             None => {
                 summary.report_unreadable_line(line)?;

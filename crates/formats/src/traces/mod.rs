@@ -46,6 +46,10 @@ impl TraceFormat {
         self.shows_file_calls
     }
 
+    pub fn is_iolog(self) -> bool {
+        self.name == iolog::FORMAT.name
+    }
+
     pub(crate) fn is_process_monitor(self) -> bool {
         self.name == procmon::FORMAT.name
     }

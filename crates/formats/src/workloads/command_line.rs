@@ -3,6 +3,9 @@
 
 use std::iter::Peekable;
 
+use iogauge_core::Refusal;
+
+use super::assemble::{MAX_TESTS, check_test_count};
 use super::environment::{EmptyEnvironment, WorkloadFile};
 use super::notes::{ImportNotes, describe_lines};
 use super::script_blocks::{self, BlockKind, Blocks};
@@ -64,15 +67,32 @@ pub fn has_calls(text: &str, program: &Program) -> bool {
     let start = first_chars(text, CHARS_TO_RECOGNIZE);
     let file = WorkloadFile { name: "", text: start, environment: &EmptyEnvironment };
     start.to_lowercase().contains(&program.name.to_lowercase())
-        && !read_calls(file, program, &mut ImportNotes::default()).is_empty()
+        && !read_calls(file, program, &mut ImportNotes::default())
+            .is_ok_and(|calls| calls.is_empty())
+}
+
+/// The number of the first line that prints a call, as `echo` does.
+pub fn first_printing_line(text: &str, program: &Program) -> Option<usize> {
+    let start = first_chars(text, CHARS_TO_RECOGNIZE);
+    if !start.to_lowercase().contains(&program.name.to_lowercase()) {
+        return None;
+    }
+    Paste::parse(SourceLine::split_file("", start), program).printing_lines.first().copied()
 }
 
 /// The calls in a paste, with its own variables filled in. The notes say what became of the rest.
-pub fn read_calls(file: WorkloadFile<'_>, program: &Program, notes: &mut ImportNotes) -> Vec<Call> {
+pub fn read_calls(
+    file: WorkloadFile<'_>,
+    program: &Program,
+    notes: &mut ImportNotes,
+) -> Result<Vec<Call>, Refusal> {
     let lines = script_blocks::without_dead_lines(file.lines(), notes);
     let mut blocks = Blocks::find(&lines);
-    let lines = script_variables::fill_in(lines, file.environment, notes);
+    let lines = script_variables::fill_in(lines, &[], file.environment, notes);
     let paste = Paste::parse(lines, program);
+    if let Some(last_call) = paste.calls.last() {
+        check_test_count(paste.calls.len(), &last_call.line)?;
+    }
     paste.report(program, notes);
     for number in paste.calls.iter().map(|call| call.line.number) {
         blocks.move_to(number);
@@ -88,7 +108,7 @@ pub fn read_calls(file: WorkloadFile<'_>, program: &Program, notes: &mut ImportN
             ));
         }
     }
-    paste.calls
+    Ok(paste.calls)
 }
 
 /// Whether a line starts with the prompt of a shell, such as `[root@db1 ~]#` or `PS C:\>`.
@@ -106,6 +126,7 @@ pub fn is_code_fence(line: &str) -> bool {
 }
 
 impl Paste {
+    /// It stops after one call more than a workload may have tests. The caller must refuse that.
     pub fn parse(lines: Vec<SourceLine>, program: &Program) -> Paste {
         let mut paste = Paste::default();
         let mut lines = lines.into_iter().peekable();
@@ -113,18 +134,23 @@ impl Paste {
             if !pattern!(r"(?i)^(@?rem\s|::)").is_match(&line.text) && !is_code_fence(&line.text) {
                 paste.add_line(line, &mut lines, program);
             }
+            if paste.has_too_many_calls() {
+                return paste;
+            }
         }
         // A `#` is root's prompt. But if other calls have none, this is a script and it is a comment.
         let starts_with_hash = |call: &Call| call.line.text.starts_with('#');
         if !paste.calls.iter().all(starts_with_hash) {
             paste.calls.retain(|call| !starts_with_hash(call));
         }
-        // A script may print each command before it runs it.
-        if !paste.calls.iter().all(|call| call.is_printed) {
-            let printed_calls = paste.calls.extract_if(.., |call| call.is_printed);
-            paste.printing_lines = printed_calls.map(|call| call.line.number).collect();
-        }
+        // A command that is only printed does not run.
+        let printed_calls = paste.calls.extract_if(.., |call| call.is_printed);
+        paste.printing_lines = printed_calls.map(|call| call.line.number).collect();
         paste
+    }
+
+    pub fn has_too_many_calls(&self) -> bool {
+        self.calls.len() > MAX_TESTS
     }
 
     /// Adds the calls that start on a line, and takes the lines that continue them.
@@ -133,6 +159,9 @@ impl Paste {
         let mut unread_start = 0;
         self.open_loop_count += usize::from(starts_loop(&line.text));
         while let Some(start) = find_start(&line.text[unread_start..], program) {
+            if self.has_too_many_calls() {
+                return;
+            }
             let mut call = Call {
                 line: line.clone(),
                 arguments: Vec::new(),

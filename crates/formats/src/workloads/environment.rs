@@ -1,8 +1,10 @@
 //! What a workload file can refer to outside itself: variables, the machine, and other files.
 
+use std::sync::Arc;
+
 use iogauge_core::Refusal;
 use iogauge_core::text::decode;
-use iogauge_core::workload::MAX_FILE_BYTES;
+use iogauge_core::workload::{MAX_FILE_BYTES, TraceSource};
 
 use crate::source_line::SourceLine;
 
@@ -18,6 +20,11 @@ pub trait ReaderEnvironment {
 
     /// Reads a file that `including_file` names. The error says why it cannot be read.
     fn include(&self, including_file: &str, name: &str) -> Result<IncludedFile, String>;
+
+    /// The same for a fio iolog, which may be too large to hold in memory.
+    fn open_iolog(&self, _job_file: &str, _name: &str) -> Result<Arc<TraceSource>, String> {
+        Err("no other files are available".to_owned())
+    }
 }
 
 /// The facts about the machine that a fio job can use, such as `$ncpus`.

@@ -19,6 +19,7 @@ use iogauge_core::workload::{MAX_FILE_BYTES, Overrides, Test, Workload, to_toml}
 use serde::Serialize;
 
 use crate::pasted_text;
+use crate::source_line::SourceLine;
 use environment::WorkloadFile;
 pub use environment::{EmptyEnvironment, IncludedFile, MachineValue, ReaderEnvironment};
 use notes::ImportNotes;
@@ -69,7 +70,13 @@ pub struct Converted {
 
 /// Whether a text is a pasted fio or DiskSpd command, and so not the name of a file.
 pub fn is_pasted_command(text: &str) -> bool {
-    fio::has_calls(text) || diskspd::has_calls(text)
+    fio::has_calls(text) || diskspd::has_calls(text) || line_that_prints_a_command(text).is_some()
+}
+
+fn line_that_prints_a_command(text: &str) -> Option<usize> {
+    [fio::PROGRAM, diskspd::PROGRAM]
+        .iter()
+        .find_map(|program| command_line::first_printing_line(text, program))
 }
 
 /// Reads a workload of any format. The format is recognised from the contents.
@@ -92,7 +99,13 @@ pub fn read(
         Some(reader) if !is_faulty_iogauge_file => {
             import(reader, WorkloadFile { name, text: &text, environment })
         }
-        _ => Err(refusal_as_toml),
+        None => Err(line_that_prints_a_command(&text).map_or(refusal_as_toml, |number| {
+            SourceLine::numbered(name, &text, number).refusal(
+                "this line only prints a command, and no line runs one",
+                "give the command itself, without `echo` and its quotes",
+            )
+        })),
+        Some(_) => Err(refusal_as_toml),
     }
 }
 
@@ -111,7 +124,12 @@ fn import(reader: &WorkloadReader, file: WorkloadFile<'_>) -> Result<LoadedWorkl
     // Passing through iogauge's own format applies all its rules and limits, and lets flags
     // override the imported keys.
     let converted_name = format!("{} as converted", file.name);
-    let workload = Workload::parse(&converted_name, to_toml(&tests).as_bytes())?;
+    let mut workload = Workload::parse(&converted_name, to_toml(&tests).as_bytes())?;
+    for test in &tests {
+        if let Some(trace) = test.replay() {
+            workload = workload.replaying(&test.name, trace.clone());
+        }
+    }
     workload.tests(&Overrides::default())?;
     Ok(LoadedWorkload {
         workload,

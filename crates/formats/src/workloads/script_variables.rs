@@ -32,9 +32,22 @@ struct Variable {
     is_used: bool,
 }
 
+/// What the shell does with a line.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum LineRole {
+    Command,
+    /// It fills in the variables, as in a here-document.
+    ExpandedText,
+    /// It changes nothing, as in a here-document whose end word has quotes.
+    LiteralText,
+}
+
 /// The lines with their variables filled in, and without the lines that only set one.
+///
+/// `roles` has an entry for each line, or is empty if all lines are commands.
 pub fn fill_in(
     lines: Vec<SourceLine>,
+    roles: &[LineRole],
     environment: &dyn ReaderEnvironment,
     notes: &mut ImportNotes,
 ) -> Vec<SourceLine> {
@@ -50,7 +63,10 @@ pub fn fill_in(
     };
     let mut setting_lines = HashMap::<String, Vec<usize>>::new();
     let has_references = lines.iter().any(has_reference);
-    for line in lines.iter().filter(|line| has_references && is_code(line)) {
+    let role_of = |index: usize| roles.get(index).copied().unwrap_or(LineRole::Command);
+    let commands =
+        lines.iter().enumerate().filter(|(index, _)| role_of(*index) == LineRole::Command);
+    for (_, line) in commands.filter(|(_, line)| has_references && is_code(line)) {
         for name in names_set_within(&line.text) {
             // Only a POSIX shell tells `bs` from `BS`, and it sets neither with `$` nor `set`.
             let ignores_case = pattern!(r"(?i)^(\$\w|@?set )").is_match(&line.text);
@@ -68,14 +84,19 @@ pub fn fill_in(
         notes,
     };
     let mut filled_lines = Vec::new();
-    for line in lines {
+    for (index, line) in lines.into_iter().enumerate() {
         script.line_number = line.number;
         script.blocks.move_to(line.number);
-        if !is_code(&line) {
+        if !is_code(&line) || role_of(index) == LineRole::LiteralText {
             filled_lines.push(line);
+        } else if role_of(index) == LineRole::ExpandedText {
+            let text = script.expand(&line.text, &[]).into();
+            filled_lines.push(SourceLine { text, ..line });
         } else if !script.read_assignment(&line) {
             script.forget_variables_set_within(&line.text);
-            if pattern!(r"(?i)^(source\s+\S|\.\s+\S|@?call\s.*\.(cmd|bat)\b)").is_match(&line.text)
+            if has_references
+                && pattern!(r"(?i)^(source\s+\S|\.\s+\S|@?call\s.*\.(cmd|bat)\b)")
+                    .is_match(&line.text)
             {
                 script.sourcing_line = Some(line.clone());
             }
@@ -258,6 +279,9 @@ fn names_set_within(text: &str) -> Vec<&str> {
 /// The name, whether its shell ignores case, and the value without quotes. cmd.exe and PowerShell
 /// do, so their names are in lower case.
 fn split_assignment(text: &str) -> Option<(String, bool, &str)> {
+    if !text.contains('=') {
+        return None;
+    }
     let posix = pattern!(concat!(
         r"^(?:\$ |\[[^\]]*\][#$] |\S+@\S+[#$] )?(?:export |local |readonly )?",
         r#"([A-Za-z_]\w*)=(?:"([^"]*)"|'([^']*)'|([^\s;\\]*));?(?:\s+#.*)?$"#,

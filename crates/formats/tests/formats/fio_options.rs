@@ -371,3 +371,28 @@ fn a_job_that_only_verifies_gets_the_data_of_the_job_that_wrote_its_file() {
         assert_contains_all(&unmapped, &["only after the job that wrote it"]);
     }
 }
+
+#[test]
+fn trimwrite_pairs_each_write_with_a_trim_and_is_exported_as_that() {
+    for (rw, sizes) in [("trimwrite", "bsrange=512-4k"), ("randtrimwrite", "bs=4k,4k,8k")] {
+        let test = mapped_test(&format!("[job] rw={rw} {sizes}"));
+        assert!(test.streams()[0].trims_each_write(), "{rw}");
+        assert_contains_all(&write(WorkloadFormat::Fio, &[test]).text, &[&format!("rw={rw}\n")]);
+    }
+    assert_eq!(mapped_stream("rw=randtrimwrite bs=4k,4k,8k").only_block_bytes(), Some(8192));
+    assert_eq!(import_jobs("[job] rw=trimwrite bs=4k,4k,8k").unmapped.len(), 1);
+}
+
+#[test]
+fn in_a_flow_the_lowest_rate_for_its_weight_paces_all_jobs() {
+    let test = mapped_test("[a] flow=1 rate_iops=1000 [b] flow=8 rate_iops=4000 [c] flow=2");
+    let paces: Vec<_> = test.streams().iter().map(|it| (it.weight, it.rate_iops())).collect();
+    assert_eq!(paces, [(Some(1), None), (Some(8), Some(4000.0)), (Some(2), None)]);
+}
+
+#[test]
+fn a_search_for_a_depth_gets_no_note_on_its_amount_of_data() {
+    let has_note =
+        |options: &str| import_jobs(&format!("[job] {options}")).notes.contains("amount of data");
+    assert!(has_note("") && !has_note("latency_target=5ms latency_window=1s"));
+}

@@ -259,3 +259,19 @@ fn a_command_that_only_replaces_a_failed_one_is_left_out() {
     assert_contains_all(&imported.notes, &["after `||` on line 1"]);
     assert_eq!(import("test -f done.txt || fio --name=a --bs=8k").tests.len(), 1);
 }
+
+#[test]
+fn a_command_that_is_only_printed_is_refused() {
+    for text in ["echo \"now run fio --name=a --bs=8k\"", "echo diskspd -b8K -r a.dat"] {
+        assert_refused(text, &["only prints a command", "without `echo`"]);
+    }
+}
+
+#[test]
+fn a_job_file_in_a_here_document_gets_the_variables_of_its_script() {
+    let script = "bs=64k\nQD=8\ncat > a.fio <<EOF\n[a]\nioengine=io_uring\nbs=$bs\niodepth=${QD}\nEOF\nfio a.fio\n";
+    let imported = import(script);
+    assert!(imported.unmapped.is_empty(), "{:?}", imported.unmapped);
+    assert_contains_all(&imported.tests[0].describe(), &["64 KiB", "depth 8"]);
+    assert_refused(&script.replace("<<EOF", "<<'EOF'"), &["is not set"]);
+}

@@ -21,6 +21,8 @@ use crate::session::Session;
 const MAX_REPLAY_DEPTH: u64 = 128;
 const MAX_REPLAY_BUFFER_BYTES: u64 = 256 * MIB;
 
+const TEST_NAME: &str = "replay";
+
 const REPLAY_NOTE: &str = "In the replay, offsets past the end of the working set wrap around to \
     its start, sizes are rounded up to what direct I/O allows, and trims are left out.";
 
@@ -137,25 +139,29 @@ pub fn replay_workload(
     let stream = profile.replay_stream();
     let depth = (MAX_REPLAY_BUFFER_BYTES / stream.largest_block_bytes()).clamp(1, MAX_REPLAY_DEPTH);
     let test = Test {
-        name: "replay".to_owned(),
+        name: TEST_NAME.to_owned(),
         warmup_s: Some(0.0),
         ..Test::of_streams(vec![Stream { depth: depth as u32, ..stream }])
     };
     // Going through TOML lets flags override the test's keys, as they do for any workload file.
     let workload = Workload::parse("the trace", to_toml(&[test]).as_bytes())?;
     let replay = Replay {
-        speed: None,
+        speed: Some(1.0),
         span_s: profile.observed(None, None).duration_s,
         ops: profile.operation_count(),
         source: Some(trace_source(path.to_owned(), format, disk_index)),
     };
     let mut notes = summary.notes;
     notes.push(REPLAY_NOTE.to_owned());
-    Ok(LoadedWorkload { workload: workload.replaying(replay), notes, ..LoadedWorkload::default() })
+    Ok(LoadedWorkload {
+        workload: workload.replaying(TEST_NAME, replay),
+        notes,
+        ..LoadedWorkload::default()
+    })
 }
 
 /// Passes the operations of one disk to the engine, until the engine wants no more.
-fn trace_source(path: PathBuf, format: TraceFormat, replayed_disk: usize) -> Arc<TraceSource> {
+pub fn trace_source(path: PathBuf, format: TraceFormat, replayed_disk: usize) -> Arc<TraceSource> {
     Arc::new(move |accept: &mut dyn FnMut(TracedOp) -> bool| {
         let input = reopen_text(&path).map_err(|refusal| refusal.cause)?;
         let mut pass_on = |disk_index, operation| {

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use iogauge_core::Refusal;
 use iogauge_core::units::MIB;
-use iogauge_core::workload::Preset;
+use iogauge_core::workload::{Preset, TraceSource};
 use iogauge_formats::workloads::{
     self, IncludedFile, LoadedWorkload, MachineValue, ReaderEnvironment,
 };
@@ -14,7 +15,7 @@ use iogauge_host::prelude::*;
 
 use super::detect::trace_format;
 use super::files::read_up_to_limit;
-use super::trace::replay_workload;
+use super::trace::{replay_workload, trace_source};
 use crate::session::Session;
 
 /// `source` is a file, `-` for standard input, a pasted command, or the name of a preset.
@@ -89,7 +90,23 @@ impl ReaderEnvironment for ThisMachine<'_> {
     }
 
     fn include(&self, including_file: &str, name: &str) -> Result<IncludedFile, String> {
-        let path = Path::new(including_file).with_file_name("").join(name);
+        let path = self.input_beside(including_file, name)?;
+        let contents =
+            File::open(&path).and_then(read_up_to_limit).map_err(|error| error.to_string())?;
+        Ok(IncludedFile { name: path.display().to_string(), contents })
+    }
+
+    fn open_iolog(&self, job_file: &str, name: &str) -> Result<Arc<TraceSource>, String> {
+        let path = self.input_beside(job_file, name)?;
+        let format = trace_format(self.0, &path).filter(|format| format.is_iolog());
+        Ok(trace_source(path, format.ok_or("it is not a fio iolog of version 2 or 3")?, 0))
+    }
+}
+
+impl ThisMachine<'_> {
+    /// The path of a file that another file names. The error says why it must not be read.
+    fn input_beside(&self, naming_file: &str, name: &str) -> Result<PathBuf, String> {
+        let path = Path::new(naming_file).with_file_name("").join(name);
         // Reading a pipe or a device might never end.
         if !path.metadata().map_err(|error| error.to_string())?.is_file() {
             return Err("it is not a regular file".to_owned());
@@ -97,8 +114,6 @@ impl ReaderEnvironment for ThisMachine<'_> {
         if self.0.protected_files.add_input(&path).is_err() {
             return Err("`--out` would replace it".to_owned());
         }
-        let contents =
-            File::open(&path).and_then(read_up_to_limit).map_err(|error| error.to_string())?;
-        Ok(IncludedFile { name: path.display().to_string(), contents })
+        Ok(path)
     }
 }

@@ -267,6 +267,9 @@ pub struct Stream {
     /// After that search: the highest depth that it was allowed. `depth` is the one that it found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_depth: Option<u32>,
+    /// Each write goes to the range of a trim that has completed. The `mix` has both.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trim_before_write: bool,
     /// The bytes that fill each write, in place of random data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data_pattern: Option<DataPattern>,
@@ -361,6 +364,7 @@ impl Default for Stream {
             latency_target: None,
             latency_window_s: None,
             max_depth: None,
+            trim_before_write: false,
             data_pattern: None,
             verify_pattern_only: false,
             verify_existing: false,

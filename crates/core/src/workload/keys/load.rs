@@ -171,7 +171,8 @@ pub fn keys() -> Vec<Key> {
             "weight",
             Form::One("N"),
             "The streams that have a weight wait for each other, so that their numbers of \
-             operations stay in proportion to their weights. Default: none",
+             operations stay in proportion to their weights. One of them may have a `rate`, which \
+             then paces them all. Default: none",
             |draft, text| {
                 let parse_weight = |text: &str| values::count(text, "weight", 1_000_000);
                 draft.stream.weight = values::optional(text, parse_weight)?;

@@ -112,6 +112,18 @@ pub fn keys() -> Vec<Key> {
             |stream| toml_value::switch(stream.block_keys().split_cursors),
         ),
         Key::for_stream(
+            "trim-before-write",
+            Form::Switch,
+            "Trims the range of each write first, and starts the write when that trim has \
+             completed. Default: off",
+            |draft, text| {
+                draft.stream.trim_before_write = values::switch(text)?;
+                Ok(())
+            },
+            |stream| toml_value::switch(stream.trim_before_write),
+        )
+        .with_synonyms(&["trimwrite"]),
+        Key::for_stream(
             "skew",
             Form::One("SKEW"),
             "Sends most random operations to hot spots. 90/10 sends 90% of them to 10% of the \

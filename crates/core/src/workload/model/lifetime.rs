@@ -84,9 +84,16 @@ impl Stream {
             ops.map(|ops| ops as f64),
             passes.map(|passes| f64::from(passes) * pass_bytes / block_bytes),
         ];
-        let read_back_share =
-            if self.reads_writes_back() { self.pct_of(OpKind::Write) / 100.0 } else { 0.0 };
-        Some(limits_ops.into_iter().flatten().reduce(f64::min)? * (1.0 + read_back_share))
+        let write_share = self.pct_of(OpKind::Write) / 100.0;
+        // These are the operations that count towards no amount.
+        let extra_share = if self.reads_writes_back() {
+            write_share
+        } else if self.trims_each_write() {
+            write_share / (1.0 - write_share)
+        } else {
+            0.0
+        };
+        Some(limits_ops.into_iter().flatten().reduce(f64::min)? * (1.0 + extra_share))
     }
 
     /// When the stream would end on a slow disk.

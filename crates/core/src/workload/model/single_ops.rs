@@ -1,4 +1,5 @@
-//! What single operations of a stream can have: a priority of their own, or atomicity.
+//! What single operations of a stream can have: a priority of their own, atomicity, or a trim before
+//! them.
 
 use super::stream::Stream;
 use crate::schema::v1::{MixEntry, OpKind, PriorityShare};
@@ -23,6 +24,17 @@ impl Stream {
 
     pub fn write_entries(&self) -> impl Iterator<Item = &MixEntry> {
         self.mix.iter().filter(|entry| entry.op == OpKind::Write)
+    }
+
+    /// Whether `trim-before-write` is set and has an effect.
+    pub fn trims_each_write(&self) -> bool {
+        self.trim_before_write && self.write_entries().next().is_some()
+    }
+
+    /// Whether the mix has a trim like each of its writes, and no other trims.
+    pub fn has_a_trim_for_each_write(&self) -> bool {
+        let trims = self.mix.iter().filter(|entry| entry.op == OpKind::Trim);
+        trims.map(|trim| MixEntry { op: OpKind::Write, ..*trim }).eq(self.write_entries().copied())
     }
 
     /// Whether `atomic` is set and has an effect.

@@ -31,6 +31,8 @@ pub struct Stream {
     pub ops: Ops,
     /// The kinds and sizes of the operations. In a file tree, the size is the mean size of a file.
     pub mix: Vec<MixEntry>,
+    /// Each write goes to the range of a trim that has completed. The mix has both.
+    pub trim_before_write: bool,
     pub hot_spots: HotSpots,
     pub offsets: Offsets,
     pub pace: Pace,
@@ -188,6 +190,7 @@ impl Default for Stream {
             name: "main".to_owned(),
             ops: Ops::default(),
             mix: Vec::new(),
+            trim_before_write: false,
             hot_spots: HotSpots::default(),
             offsets: Offsets::default(),
             pace: Pace::FlatOut,
@@ -340,10 +343,12 @@ impl Stream {
         self.pace_keys().burst_ops
     }
 
-    /// Gives the stream a rate, and keeps its profile, `arrival`, `users` and `burst`. The rate
-    /// takes the place of a weight.
+    /// Gives the stream a rate, and keeps its profile, `arrival`, `users` and `burst`. A first
+    /// rate takes the place of a weight.
     pub fn set_rate_iops(&mut self, iops: f64) {
-        self.weight = None;
+        if self.rate_iops().is_none() {
+            self.weight = None;
+        }
         self.set_pace_keys(PaceKeys { rate_iops: Some(iops), ..self.pace_keys() });
     }
 

@@ -1,5 +1,7 @@
 //! Builds one test, by applying the settings of each level from the lowest to the highest.
 
+use std::collections::BTreeMap;
+
 use super::overrides::Overrides;
 use super::section::{Section, Setting};
 use super::{application, replay, rules};
@@ -16,21 +18,26 @@ const MAX_STREAMS: usize = 256;
 pub struct TestBuilder<'a> {
     top: &'a Section,
     overrides: &'a Overrides,
-    trace: Option<&'a Replay>,
+    /// By the name of the test that replays each.
+    traces: &'a BTreeMap<String, Replay>,
     /// The file has several tests, and at least one is an application. Shared keys cannot suit
     /// every kind of test, so each test then ignores the keys that do not apply to it.
     has_mixed_tests: bool,
 }
 
 impl<'a> TestBuilder<'a> {
-    pub fn new(top: &'a Section, overrides: &'a Overrides, trace: Option<&'a Replay>) -> Self {
+    pub fn new(
+        top: &'a Section,
+        overrides: &'a Overrides,
+        traces: &'a BTreeMap<String, Replay>,
+    ) -> Self {
         let has_application = top
             .children
             .iter()
             .flat_map(|test| &test.settings)
             .any(|setting| matches!(setting.key.name, "app" | "command"));
         let has_mixed_tests = top.children.len() > 1 && has_application;
-        TestBuilder { top, overrides, trace, has_mixed_tests }
+        TestBuilder { top, overrides, traces, has_mixed_tests }
     }
 
     pub fn build(&self, section: &Section) -> Result<Test, Refusal> {
@@ -96,6 +103,7 @@ impl<'a> TestBuilder<'a> {
         let stream_sections = section.children_or(&implied_stream);
         section.check_child_count(MAX_STREAMS, "streams in a test")?;
 
+        let trace = section.name.as_ref().and_then(|name| self.traces.get(name));
         let mut streams: Vec<Stream> = Vec::new();
         for (index, stream_section) in stream_sections.iter().enumerate() {
             let name = match &stream_section.name {
@@ -121,15 +129,15 @@ impl<'a> TestBuilder<'a> {
                 (Level::Flag, &self.overrides.flags),
                 (Level::StreamFlag, &stream_flags),
             ];
-            streams.push(self.build_stream(name, &levels)?);
+            streams.push(Self::build_stream(name, &levels, trace)?);
         }
         Ok(streams)
     }
 
     fn build_stream(
-        &self,
         name: String,
         levels: &[(Level, &[Setting])],
+        trace: Option<&Replay>,
     ) -> Result<Stream, Refusal> {
         let mut draft = StreamDraft::default();
         draft.stream.name = name;
@@ -143,11 +151,11 @@ impl<'a> TestBuilder<'a> {
         }
         let replay_speed = draft.replay_speed;
         let mut stream = draft.finish()?;
-        if let Some(trace) = self.trace {
+        if let Some(trace) = trace {
             replay::attach_trace(&mut stream, trace, replay_speed)?;
         } else if replay_speed.is_some() {
             let refusal = Refusal::new(
-                "`speed` is for a trace, and this workload has none",
+                "`speed` is for a trace, and this test has none",
                 "name a trace with -w, or use `rate`",
             );
             return Err(refusal.at(stream.origins.of("speed")));

@@ -10,7 +10,7 @@ mod rules;
 mod section;
 mod toml_source;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use overrides::Overrides;
 use section::{Section, WorkloadFile};
@@ -29,7 +29,8 @@ const MAX_TESTS: usize = 10_000;
 #[derive(Debug, Clone, Default)]
 pub struct Workload {
     file: WorkloadFile,
-    trace: Option<Replay>,
+    /// By the name of the test that replays each.
+    traces: BTreeMap<String, Replay>,
 }
 
 impl Workload {
@@ -40,12 +41,13 @@ impl Workload {
             let cause = format!("{name} is over the limit of {limit} for a workload file");
             return Err(Refusal::new(cause, "check that this is the right file"));
         }
-        Ok(Workload { file: file::parse(name, &decode(bytes))?, trace: None })
+        Ok(Workload { file: file::parse(name, &decode(bytes))?, traces: BTreeMap::new() })
     }
 
-    /// Makes the workload replay a trace. It must have one stream, which describes the trace.
-    pub fn replaying(self, trace: Replay) -> Self {
-        Workload { trace: Some(trace), ..self }
+    /// Makes a test replay a trace. The test must have one stream, which describes the trace.
+    pub fn replaying(mut self, test_name: &str, trace: Replay) -> Self {
+        self.traces.insert(test_name.to_owned(), trace);
+        self
     }
 
     pub fn description(&self) -> Option<&str> {
@@ -64,7 +66,7 @@ impl Workload {
         let sections = top.children_or(&implied_test);
         top.check_child_count(MAX_TESTS, "tests in a file")?;
 
-        let builder = build::TestBuilder::new(top, overrides, self.trace.as_ref());
+        let builder = build::TestBuilder::new(top, overrides, &self.traces);
         let mut tests = Vec::new();
         let mut test_names = BTreeSet::new();
         for section in sections {

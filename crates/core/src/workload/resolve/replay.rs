@@ -6,7 +6,7 @@ use crate::workload::model::{Level, Ops, Replay, Stream};
 use crate::workload::values::ReplaySpeed;
 
 /// Replaces the stream's operations by those of the trace. The stream's mix stays, to describe
-/// them. `requested_speed` is the `speed` key, if it was set.
+/// them. `requested_speed` is the `speed` key, if it was set. It overrides the speed of the trace.
 pub fn attach_trace(
     stream: &mut Stream,
     trace: &Replay,
@@ -16,7 +16,7 @@ pub fn attach_trace(
     let span_s = trace.span_s.filter(|seconds| *seconds > 0.0);
     let speed = match (requested_speed, span_s) {
         (Some(ReplaySpeed::FlatOut), _) | (None, None) => None,
-        (None, Some(_)) => Some(1.0),
+        (None, Some(_)) => trace.speed,
         (Some(ReplaySpeed::Times(factor)), Some(_)) => Some(factor),
         (Some(ReplaySpeed::Times(_)), None) => {
             let refusal = Refusal::new(

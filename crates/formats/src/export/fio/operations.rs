@@ -45,6 +45,9 @@ impl JobWriter<'_> {
         match &directions[..] {
             [] => return,
             [only] => self.add_option("rw", format!("{order}{}{gap}", only.kind.name())),
+            [first, _] if first.kind == OpKind::Write => {
+                self.add_option("rw", format!("{order}trimwrite{gap}"))
+            }
             _ => {
                 self.add_option("rw", format!("{order}rw{gap}"));
                 let pcts = self.translator.whole_pcts(directions.iter().map(Direction::pct));
@@ -64,7 +67,10 @@ impl JobWriter<'_> {
             "a different percentage of random I/O for each block size",
         );
         self.translator.leave_out_if(
-            directions.len() > 1 && has_sequential_ops && !blocks.split_cursors,
+            directions.len() > 1
+                && directions[0].kind == OpKind::Read
+                && has_sequential_ops
+                && !blocks.split_cursors,
             "one sequential offset that reads and writes share",
         );
         self.add_pace(&directions);
@@ -90,13 +96,17 @@ impl JobWriter<'_> {
         self.add_option(key, values.join(","));
     }
 
-    /// fio can mix reads and writes, but trims only with nothing else.
+    /// fio can mix reads and writes, but trims only with nothing else or with their writes.
     fn exportable_directions(&mut self) -> Vec<Direction> {
         let mut kinds = vec![OpKind::Read, OpKind::Write];
-        if self.stream.pct_of(OpKind::Trim) > ONLY_TRIMS_PCT {
+        let is_trimwrite =
+            self.stream.trims_each_write() && self.stream.pct_of(OpKind::Read) == 0.0;
+        if self.stream.pct_of(OpKind::Trim) > ONLY_TRIMS_PCT || is_trimwrite {
             kinds.push(OpKind::Trim);
         } else {
             self.translator.leave_out_if(self.stream.trims(), "trims within a mix");
+            self.translator
+                .leave_out_if(self.stream.trims_each_write(), "`trim-before-write` beside reads");
         }
         let direction_of = |kind: OpKind| Direction {
             kind,

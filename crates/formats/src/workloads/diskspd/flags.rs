@@ -13,7 +13,7 @@ use crate::workloads::command_line::{self, Call, Program};
 use crate::workloads::environment::WorkloadFile;
 use crate::workloads::notes::ImportNotes;
 
-const PROGRAM: Program = Program {
+pub const PROGRAM: Program = Program {
     name: "DiskSpd",
     is_own_option: |word| pattern!(r"^-([bcdoOtFwW]\d+[KMGkmg]?|S[huw]+)$").is_match(word),
 };
@@ -25,7 +25,7 @@ pub fn has_calls(text: &str) -> bool {
 }
 
 pub fn read_calls(file: WorkloadFile<'_>, notes: &mut ImportNotes) -> Result<Vec<Test>, Refusal> {
-    let calls = command_line::read_calls(file, &PROGRAM, notes);
+    let calls = command_line::read_calls(file, &PROGRAM, notes)?;
     let mut tests = Vec::new();
     // With `-ye`, DiskSpd only signals another DiskSpd.
     let has_load = |call: &&Call| !call.arguments.iter().any(|word| word.starts_with("-ye"));

@@ -115,7 +115,7 @@ impl FileNames {
                  which can be slower. iogauge writes every block once before it measures.",
             );
         }
-        if self.count_per_worker > 1 {
+        if self.count_per_worker > 1 && stream.replay().is_none() {
             self.report_use_of_several_files(values, stream, notes)?;
         }
         Ok(())

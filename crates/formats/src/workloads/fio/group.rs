@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use iogauge_core::Refusal;
 use iogauge_core::stats::{MAX_STEADY_ROUNDS, MIN_STEADY_ROUNDS};
-use iogauge_core::workload::{EngineKind, Poll, Slo, Test};
+use iogauge_core::workload::{EngineKind, Pace, Poll, Slo, Stream, Test};
 
 use super::load::JobLoad;
-use super::{content, depth_search, verification};
+use super::{content, depth_search, replay, verification};
 use crate::workloads::assemble::{StreamOnPath, test_with_streams};
 use crate::workloads::notes::ImportNotes;
 
@@ -21,6 +21,7 @@ pub fn to_tests(loads: Vec<JobLoad>, notes: &mut ImportNotes) -> Result<Vec<Test
     let mut tests = Vec::new();
     for (index, group) in groups.iter_mut().enumerate() {
         let mut test = Test { name: joined_names(group), ..Test::default() };
+        replay::check_runs_alone(group, notes);
         apply_times(group, &mut test, notes);
         apply_steady_state(group, &mut test, notes);
         depth_search::apply_to_test(group, &mut test, notes);
@@ -147,18 +148,37 @@ fn apply_flow(group: &mut [JobLoad], notes: &mut ImportNotes) {
     let [first, _, ..] = &members[..] else { return };
     let flow_id = |load: &JobLoad| load.job.raw_value("flow_id").unwrap_or("0").to_owned();
     let first_id = flow_id(first);
-    let can_be_weighted = members.iter().all(|load| {
-        flow_id(load) == first_id
-            && !load.stream.is_paced()
-            && load.stream.lifetime.delay_s.is_none()
-    });
+    let can_be_weighted = members
+        .iter()
+        .all(|load| flow_id(load) == first_id && load.stream.lifetime.delay_s.is_none());
     for JobLoad { stream, timing, job, .. } in members.iter_mut().map(|load| &mut **load) {
         if can_be_weighted {
             stream.weight = timing.flow.map(|flow| flow.saturating_mul(stream.workers));
         } else {
-            let reason = "iogauge has one flow in a test, of jobs without a rate or a start delay";
+            let reason = "iogauge has one flow in a test, of jobs without a start delay";
             job.report_unmapped("flow", reason, notes);
         }
+    }
+    if can_be_weighted {
+        keep_only_limiting_rate(&mut members, notes);
+    }
+}
+
+/// A rate is an upper limit in fio. In a flow, only the lowest for its weight is ever reached.
+fn keep_only_limiting_rate(members: &mut [&mut JobLoad], notes: &mut ImportNotes) {
+    let iops_per_weight = |stream: &Stream| Some(stream.rate_iops()? / f64::from(stream.weight?));
+    let mut paced: Vec<(f64, &mut Stream)> = members
+        .iter_mut()
+        .filter_map(|load| Some((iops_per_weight(&load.stream)?, &mut load.stream)))
+        .collect();
+    paced.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for (_, stream) in paced.into_iter().skip(1) {
+        stream.pace = Pace::FlatOut;
+        notes.add_note(format!(
+            "The rate of `{}` is left out, because `flow` and the rate of another job already keep \
+             it within that rate.",
+            stream.name
+        ));
     }
 }
 
@@ -183,6 +203,13 @@ fn apply_exit(group: &mut [JobLoad], is_last_group: bool, notes: &mut ImportNote
 }
 
 fn finish_test(test: Test, group: &[JobLoad], notes: &mut ImportNotes) -> Result<Test, Refusal> {
+    if group.iter().any(|load| load.stream.lifetime.has_amount()) {
+        notes.add_note(
+            "Unless a job has both `time_based` and `runtime`, it ends when it has transferred its \
+             amount of data, in fio and in iogauge. That may be too soon for a steady figure. To run \
+             for a time instead, use --passes none --amount none --duration TIME.",
+        );
+    }
     if group.len() > 1 {
         notes.add_note("Jobs without `stonewall` between them run at the same time, as in fio.");
     }

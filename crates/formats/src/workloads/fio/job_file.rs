@@ -9,9 +9,11 @@ use super::job::{Job, JobList};
 use super::options;
 use crate::pattern::{first_group, pattern, starts_with_any};
 use crate::source_line::SourceLine;
+use crate::workloads::assemble::check_test_count;
 use crate::workloads::command_line::{self, Paste, is_code_fence, starts_with_prompt};
 use crate::workloads::environment::WorkloadFile;
 use crate::workloads::notes::{ImportNotes, describe_lines};
+use crate::workloads::script_variables::{self, LineRole};
 
 const LINES_TO_RECOGNIZE: usize = 2000;
 
@@ -56,7 +58,11 @@ fn without_comment(line: &str) -> &str {
 }
 
 pub fn read_jobs(file: WorkloadFile<'_>, notes: &mut ImportNotes) -> Result<Vec<Job>, Refusal> {
-    let lines = file.lines_with_includes(included_name)?;
+    let mut lines = file.lines_with_includes(included_name)?;
+    let roles = roles_in_script(&lines);
+    if roles.contains(&LineRole::ExpandedText) {
+        lines = script_variables::fill_in(lines, &roles, file.environment, notes);
+    }
     let mut list = JobList::default();
     let mut other_lines = Vec::new();
     // In a script, the job ends at the word that follows `<<`.
@@ -89,20 +95,42 @@ pub fn read_jobs(file: WorkloadFile<'_>, notes: &mut ImportNotes) -> Result<Vec<
         );
         return Err(refusal.at(lines.last().map(SourceLine::location)));
     }
-    report_other_lines(other_lines, notes);
+    report_other_lines(other_lines, notes)?;
     Ok(list.jobs)
 }
 
+/// Tells the lines of here-documents from the commands around them.
+fn roles_in_script(lines: &[SourceLine]) -> Vec<LineRole> {
+    let mut roles = Vec::new();
+    let mut open_document: Option<(String, LineRole)> = None;
+    for line in lines {
+        roles.push(open_document.as_ref().map_or(LineRole::Command, |(_, role)| *role));
+        if open_document.is_some() {
+            open_document.take_if(|(end_word, _)| **end_word == *line.text);
+        } else if let Some(start) =
+            pattern!(r#"<<-? *(['"\\]?)(\w+)"#).captures(without_comment(&line.text))
+        {
+            let role =
+                if start[1].is_empty() { LineRole::ExpandedText } else { LineRole::LiteralText };
+            open_document = Some((start[2].to_owned(), role));
+        }
+    }
+    roles
+}
+
 /// A line that may have been meant as an option or a section is unmapped. The others are named.
-fn report_other_lines(lines: Vec<SourceLine>, notes: &mut ImportNotes) {
+fn report_other_lines(lines: Vec<SourceLine>, notes: &mut ImportNotes) -> Result<(), Refusal> {
     if lines.is_empty() {
-        return;
+        return Ok(());
     }
     notes.add_note(format!(
         "The text on {} is not an option of a job, so it is ignored.",
         describe_lines(lines.iter().map(|line| line.number))
     ));
     let calls = Paste::parse(lines.clone(), &PROGRAM).calls;
+    if let Some(last_call) = calls.last() {
+        check_test_count(calls.len(), &last_call.line)?;
+    }
     for line in &lines {
         let text = without_comment(&line.text);
         let name = first_group(pattern!(r"^\W*(\w+)(?:\s*=|\s*:?\s+\w+$)"), text);
@@ -117,4 +145,5 @@ fn report_other_lines(lines: Vec<SourceLine>, notes: &mut ImportNotes) {
     for call in &calls {
         call::report_options_beside_job_file(call, notes);
     }
+    Ok(())
 }

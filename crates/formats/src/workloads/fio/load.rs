@@ -1,7 +1,7 @@
 //! Turns one fio job into a stream, with the settings that belong to its test.
 
 use iogauge_core::Refusal;
-use iogauge_core::workload::Stream;
+use iogauge_core::workload::{DataContent, DropCache, Stream};
 
 use super::file_names::FileNames;
 use super::io_path::Engine;
@@ -10,7 +10,7 @@ use super::timing::JobTiming;
 use super::values::{JobValues, note_misleading_values};
 use super::{
     content, depth_search, distribution, fill, io_path, objectives, offsets, operations, order,
-    placement, single_ops, timing, verification, working_set,
+    placement, replay, single_ops, timing, verification, working_set,
 };
 use crate::workloads::environment::ReaderEnvironment;
 use crate::workloads::notes::ImportNotes;
@@ -40,23 +40,13 @@ impl JobLoad {
             ..Stream::default()
         };
         let names = FileNames::read(values)?;
-        let timing = JobTiming::read(values, notes)?;
-        // Each of these steps uses what the earlier ones have set.
-        let keeps_random_map = operations::apply(values, &mut stream, notes)?;
-        verification::apply_verify_only(values, &mut stream, notes)?;
-        let region = working_set::apply(values, &names, &mut stream, notes)?;
-        distribution::apply(values, &region, &mut stream, notes)?;
-        offsets::apply_stride(values, &mut stream, notes)?;
-        offsets::apply_random_map(values, keeps_random_map, &mut stream, notes)?;
-        if !timing.is_time_based {
-            timing::apply_amount(values, &region, &mut stream, notes)?;
-        }
-        region.apply_overlap(&mut stream, notes);
-        let engine = io_path::apply(values, &names, &timing, &mut stream, notes)?;
-        content::apply(values, &mut stream, notes)?;
-        order::apply(values, &region, &mut stream, notes)?;
-        content::apply_backlog(values, &region, &mut stream, notes)?;
-        fill::apply(values, &names, &mut stream, notes)?;
+        let mut timing = JobTiming::read(values, notes)?;
+        let engine = if replay::apply(values, &mut stream, notes)? {
+            timing.flow = None;
+            apply_beside_log(values, &names, &timing, &mut stream, notes)?
+        } else {
+            apply_own_operations(values, &names, &timing, &mut stream, notes)?
+        };
         single_ops::apply(values, &mut stream, notes)?;
         placement::apply(values, &mut stream, notes)?;
         let objectives = objectives::read(values, &stream, notes)?;
@@ -76,4 +66,51 @@ impl JobLoad {
         }
         Ok(JobLoad { stream, path: names.path(job), timing, engine, objectives, job: job.clone() })
     }
+}
+
+/// For a job whose options describe its operations.
+fn apply_own_operations(
+    values: JobValues<'_>,
+    names: &FileNames,
+    timing: &JobTiming,
+    stream: &mut Stream,
+    notes: &mut ImportNotes,
+) -> Result<Engine, Refusal> {
+    // Each of these steps uses what the earlier ones have set.
+    let keeps_random_map = operations::apply(values, stream, notes)?;
+    verification::apply_verify_only(values, stream, notes)?;
+    let region = working_set::apply(values, names, stream, notes)?;
+    distribution::apply(values, &region, stream, notes)?;
+    offsets::apply_stride(values, stream, notes)?;
+    offsets::apply_random_map(values, keeps_random_map, stream, notes)?;
+    if !timing.is_time_based {
+        timing::apply_amount(values, &region, stream, notes)?;
+    }
+    region.apply_overlap(stream, notes);
+    let engine = io_path::apply(values, names, timing, stream, notes)?;
+    content::apply(values, stream, notes)?;
+    order::apply(values, &region, stream, notes)?;
+    content::apply_backlog(values, &region, stream, notes)?;
+    fill::apply(values, names, stream, notes)?;
+    Ok(engine)
+}
+
+/// For a job that has its operations from a log.
+fn apply_beside_log(
+    values: JobValues<'_>,
+    names: &FileNames,
+    timing: &JobTiming,
+    stream: &mut Stream,
+    notes: &mut ImportNotes,
+) -> Result<Engine, Refusal> {
+    let engine = io_path::apply(values, names, timing, stream, notes)?;
+    stream.io.flush_every = None;
+    if stream.io.drop_cache == DropCache::EachPass {
+        stream.io.drop_cache = DropCache::First;
+    }
+    content::apply(values, stream, notes)?;
+    let DataContent { compress, pattern, .. } = std::mem::take(&mut stream.content);
+    stream.content = DataContent { compress, pattern, ..DataContent::default() };
+    stream.verify_existing = false;
+    Ok(engine)
 }

@@ -19,6 +19,7 @@ mod operations;
 mod options;
 mod order;
 mod placement;
+mod replay;
 mod single_ops;
 mod timing;
 mod values;
@@ -32,7 +33,7 @@ use super::assemble::check_test_count;
 use super::command_line;
 use super::environment::{ReaderEnvironment, WorkloadFile};
 use super::notes::ImportNotes;
-use call::PROGRAM;
+pub use call::PROGRAM;
 pub use job::Job;
 pub use job_file::is_job_file;
 pub use load::JobLoad;
@@ -51,7 +52,7 @@ pub fn read_job_file(
 
 pub fn read_calls(file: WorkloadFile<'_>, notes: &mut ImportNotes) -> Result<Vec<Test>, Refusal> {
     let mut tests = Vec::new();
-    for call in &command_line::read_calls(file, &PROGRAM, notes) {
+    for call in &command_line::read_calls(file, &PROGRAM, notes)? {
         let jobs = call::read_jobs(call, notes)?;
         tests.extend(jobs_to_tests(&jobs, file.environment, notes)?);
         check_test_count(tests.len(), &call.line)?;

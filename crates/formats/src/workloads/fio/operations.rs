@@ -9,6 +9,10 @@ use crate::numbers::if_positive;
 use crate::workloads::mix::{self, DEFAULT_BLOCK_BYTES, FULLY_RANDOM_PCT, WeightedSize};
 use crate::workloads::notes::{ImportNotes, RATE_AND_THINK_TIME};
 
+/// Positions in a [`PerDirection`].
+const WRITES: usize = 1;
+const TRIMS: usize = 2;
+
 /// A job's reads, writes or trims.
 #[derive(Debug)]
 struct Direction {
@@ -28,9 +32,14 @@ pub fn apply(
     stream: &mut Stream,
     notes: &mut ImportNotes,
 ) -> Result<bool, Refusal> {
-    let sizes = read_sizes(values, notes)?;
+    let mut sizes = read_sizes(values, notes)?;
+    let pattern = read_access_pattern(values)?;
+    if pattern.trims_each_write() && pattern.is_random {
+        // Each random write takes the size of its trim.
+        sizes[WRITES] = sizes[TRIMS].clone();
+    }
     let min_bytes = sizes.each_ref().map(|sizes| smallest_bytes(sizes));
-    let mut directions = read_used_directions(values, sizes, notes)?;
+    let mut directions = read_used_directions(values, &pattern, sizes)?;
     apply_rates(values, &mut directions, stream, notes)?;
 
     let mut entries = Vec::new();
@@ -43,14 +52,23 @@ pub fn apply(
         }));
     }
     stream.mix = mix::normalize(entries);
+    stream.trim_before_write = pattern.trims_each_write() && stream.has_a_trim_for_each_write();
+    if pattern.trims_each_write() && !stream.trim_before_write {
+        let reason = "iogauge pairs trims and writes only if they have the same sizes and rates";
+        values.job.report_unmapped("rw", reason, notes);
+    }
     // fio keeps a separate sequential offset for each direction.
-    let split_cursors = directions.len() > 1 && stream.random_pct() < FULLY_RANDOM_PCT;
+    let split_cursors =
+        directions.len() > 1 && !stream.trim_before_write && stream.random_pct() < FULLY_RANDOM_PCT;
     if let Some(blocks) = stream.blocks_mut() {
         blocks.split_cursors = split_cursors;
     }
 
-    let stated =
+    let mut stated =
         values.read_numbers_per_direction("blockalign", "4k", |text| values.parse_size(text))?;
+    if stream.trim_before_write {
+        stated[WRITES] = stated[TRIMS];
+    }
     let alignments: PerDirection<u64> = std::array::from_fn(|index| {
         stated[index].and_then(if_positive).map_or(min_bytes[index], |bytes| bytes as u64)
     });
@@ -68,14 +86,9 @@ fn smallest_bytes(sizes: &[WeightedSize]) -> u64 {
 
 fn read_used_directions(
     values: JobValues<'_>,
+    pattern: &AccessPattern,
     sizes: PerDirection<Vec<WeightedSize>>,
-    notes: &mut ImportNotes,
 ) -> Result<Vec<Direction>, Refusal> {
-    let pattern = read_access_pattern(values)?;
-    if let [_, 50.0, 50.0] = pattern.direction_pcts {
-        let reason = "in iogauge, a write does not go to the block that was just trimmed";
-        values.job.report_unmapped("rw", reason, notes);
-    }
     let random_pcts = read_random_pcts(values)?;
 
     let mut directions = Vec::new();
@@ -163,6 +176,12 @@ struct AccessPattern {
     is_random: bool,
     /// The number after the colon in `randread:8`.
     ops_per_seek: f64,
+}
+
+impl AccessPattern {
+    fn trims_each_write(&self) -> bool {
+        self.direction_pcts[WRITES] > 0.0 && self.direction_pcts[TRIMS] > 0.0
+    }
 }
 
 fn read_access_pattern(values: JobValues<'_>) -> Result<AccessPattern, Refusal> {

@@ -30,8 +30,9 @@ const READ: &str = "\
     new_group norandommap nrfiles numa_cpu_nodes numa_mem_policy number_ios numjobs offset \
     offset_align offset_increment openfiles overwrite percentage_random percentage_sequential \
     prio prioclass ramp_time random_distribution random_generator random_sequence_stride rate \
-    rate_iops rate_iops_min rate_min rate_process runtime rw rw_sequencer rwmixread rwmixwrite \
-    size spr_cs spr_num_regions spr_op sprandom sqthread_poll startdelay steadystate \
+    rate_iops rate_iops_min rate_min rate_process read_iolog replay_align replay_no_stall \
+    replay_redirect replay_scale replay_skip replay_time_scale runtime rw rw_sequencer rwmixread \
+    rwmixwrite size spr_cs spr_num_regions spr_op sprandom sqthread_poll startdelay steadystate \
     steadystate_duration stonewall sync thinktime thinktime_blocks time_based verify \
     verify_backlog verify_backlog_batch verify_only verify_pattern verify_pattern_interval \
     wait_for zero_buffers zonemode zonerange zonesize zoneskip";
@@ -68,8 +69,7 @@ const DEPENDENT: &str = "\
     buffer_compress_chunk dp_scheme experimental_verify flow_sleep flow_watermark \
     ignore_zone_limits job_max_open_zones max_open_zones merge_blktrace_file merge_blktrace_iters \
     merge_blktrace_scalars plid_select plids rate_cycle rate_ignore_thinktime read_beyond_wp \
-    read_iolog_chunked recover_zbd_write_error replay_align replay_no_stall replay_redirect \
-    replay_scale replay_skip replay_time_scale rwmixcycle sqthread_poll_cpu \
+    read_iolog_chunked recover_zbd_write_error rwmixcycle sqthread_poll_cpu \
     steadystate_check_interval steadystate_ramp_time thinktime_blocks_type thinktime_spin \
     trim_backlog trim_backlog_batch trim_verify_zero verify_async verify_async_cpus verify_dump \
     verify_fatal verify_header_seed verify_interval verify_offset verify_policy verify_state_load \
@@ -104,7 +104,6 @@ const UNSUPPORTED: Table = &[
         NO_SUCH_OPTION,
     ),
     ("client remote-config", "use --hosts to run a workload on other machines"),
-    ("read_iolog", "give iogauge that trace as the workload"),
     ("section", "use --test to pick tests"),
 ];
 

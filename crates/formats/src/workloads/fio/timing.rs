@@ -104,11 +104,6 @@ pub fn apply_amount(
     stream.lifetime.ops = ops;
     stream.lifetime.amount_bytes = amount_bytes;
     stream.lifetime.passes = amount_bytes.is_none().then_some(loops);
-    notes.add_note(
-        "Unless a job has both `time_based` and `runtime`, it ends when it has transferred its \
-         amount of data, in fio and in iogauge. That may be too soon for a steady figure. To run \
-         for a time instead, use --passes none --amount none --duration TIME.",
-    );
     Ok(())
 }
 

@@ -75,12 +75,14 @@ pub fn weight_rules(test: &Test, stream: &Stream) -> Vec<Rule> {
         return Vec::new();
     }
     let weighted_count = test.streams().iter().filter(|other| other.weight.is_some()).count();
+    let paced_count =
+        test.streams().iter().filter(|other| other.weight.is_some() && other.is_paced()).count();
     vec![
         Rule {
-            is_broken: stream.is_paced(),
+            is_broken: stream.follow().is_some() || stream.profile().is_some() || paced_count > 1,
             key: "weight",
-            cause: "a stream with `rate` or `follow` keeps to that pace, so it cannot also have a \
-                    `weight`",
+            cause: "of the streams that have a `weight`, only one can have a `rate`, and none can \
+                    have a profile or `follow`",
             fix: "set weight = \"none\", and give the streams rates in the same proportion",
         },
         Rule {

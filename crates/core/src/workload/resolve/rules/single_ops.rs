@@ -77,3 +77,27 @@ pub fn atomic_rules(test: &Test, stream: &Stream) -> Vec<Rule> {
         },
     ]
 }
+
+pub fn trim_before_write_rules(test: &Test, stream: &Stream) -> Vec<Rule> {
+    vec![
+        Rule {
+            is_broken: is_never_used(
+                test,
+                stream,
+                |stream| stream.trim_before_write,
+                Stream::trims_each_write,
+            ),
+            key: "trim-before-write",
+            cause: "`trim-before-write` has no effect, because nothing is written",
+            fix: "set `read` below 100",
+        },
+        Rule {
+            is_broken: stream.trims_each_write()
+                && (!stream.has_a_trim_for_each_write() || stream.profile().is_some()),
+            key: "trim-before-write",
+            cause: "`trim-before-write` makes one trim for each write of blocks, so the stream \
+                    cannot have other trims, a `tree` or a profile",
+            fix: "leave those out; the key adds its own trims to the mix",
+        },
+    ]
+}

@@ -7,7 +7,7 @@ use super::objects::object_rules;
 use super::offsets::{offset_rules, order_rules};
 use super::patterns_and_existing_data::{existing_data_rules, pattern_rules};
 use super::read_backs_and_duplicates::{read_back_rules, shared_duplicate_rules};
-use super::single_ops::{atomic_rules, priority_share_rules};
+use super::single_ops::{atomic_rules, priority_share_rules, trim_before_write_rules};
 use crate::Refusal;
 use crate::schema::v1::{EngineKind, FlushKind, OpKind, Poll};
 use crate::workload::model::{MAX_REUSE_DISTANCE_OPS, Stream, Test};
@@ -47,6 +47,7 @@ pub fn check(test: &Test, stream: &Stream) -> Result<(), Refusal> {
         shared_duplicate_rules(test, stream),
         priority_share_rules(test, stream),
         atomic_rules(test, stream),
+        trim_before_write_rules(test, stream),
     ];
     match rule_groups.into_iter().flatten().find(|rule| rule.is_broken) {
         Some(Rule { key, cause, fix, .. }) => {
