@@ -128,6 +128,7 @@ impl Translator {
             self.leave_out_if(stream.latency_target().is_some(), "`latency-target`");
             self.leave_out_if(stream.has_priority_shares(), "`priority-shares`");
             self.leave_out_if(stream.has_atomic_writes(), "`atomic`");
+            self.leave_out_if(stream.trims_each_write(), "`trim-before-write`");
             self.leave_out_if(stream.reads_writes_back(), "`verify-every`");
             self.leave_out_if(!stream.offsets.block_order.is_empty(), "`block-order`");
             self.leave_out_if(stream.offsets.ssd_aging_pct.is_some(), "`ssd-aging`");
@@ -138,6 +139,9 @@ impl Translator {
     pub fn leave_out_data_keys(&mut self, BlockStream { stream, blocks }: BlockStream<'_>) {
         let is_reducible = stream.content.compress > 1.0 || stream.content.dedupe > 1.0;
         self.leave_out_if(stream.content.verify, "`verify`");
+        self.leave_out_if(stream.content.pattern.is_some(), "`data-pattern`");
+        self.leave_out_if(stream.content.verify_pattern_only, "`verify-pattern-only`");
+        self.leave_out_if(stream.verify_existing, "`verify-existing`");
         self.leave_out_if(is_reducible, "`compress` or `dedupe`");
         self.leave_out_if(stream.working_set.files.is_some_and(|files| files > 1), "`files`");
         self.leave_out_if(blocks.split_cursors, "`split-cursors`");
