@@ -132,7 +132,7 @@ fn text_has_the_order_of_the_page_and_a_failed_check_is_in_the_answer() {
     assert!(!brief.contains("seed") && !brief.contains("\npass"), "{brief}");
     assert_order(&verbose, &["\nFAIL", "Read why the check", "\npass", "seed"]);
     let headings = ["## The figures", "## What to do next", "## Warnings", "## The method"];
-    assert_order(&sandbox.read("r.md"), &[&["**The storage met"], &headings[..]].concat());
+    assert_order(&sandbox.read("r.md"), &[&["**The run met"], &headings[..]].concat());
     assert_contains(&sandbox.read("r.xml"), &["Read why the check", "met the objective"]);
 }
 

@@ -10,7 +10,7 @@ use crate::schema::v1::result::Verdict::{Fail, Pass, Unknown, Warn};
 use crate::schema::v1::result::{Integrity, Recovery, WriteRecord};
 
 /// How many damaged blocks the check's message describes.
-const MAX_EXAMPLES: usize = 1;
+const MAX_EXAMPLES: usize = 2;
 /// Of the writes that an outage could have lost, at least this share must have been read again.
 const MIN_READ_SHARE_AFTER_OUTAGE: f64 = 0.25;
 

@@ -36,6 +36,9 @@ pub fn next_step(reason: &Reason) -> Option<&'static str> {
         Reason::Realistic(RealisticReason::TinyBlocks { .. }) => {
             "For figures that your application would get, set `--block-size` to its block size."
         }
+        Reason::Realistic(RealisticReason::PatternedData { .. }) => {
+            "For figures that real data would get, leave out `data-pattern`."
+        }
         Reason::Realistic(RealisticReason::DeepQueue { .. }) => {
             "To measure the storage's own latency, lower `--depth` or set `--rate`."
         }
