@@ -113,7 +113,7 @@ fn each_system_and_number_of_users_gets_its_own_verdict_and_baseline() {
     let finished = sandbox.run(pivot).exits(0).prints(&[
         "Compared with patch=before, the mean latency is worse in 1 of 6 cases",
         "system users patch=before patch=after Change Interval a 20 2.4 ms 2.4 ms 0.0%",
-        "a 100 2.4 ms 228 ms +9400%",
+        "a 100 2.4 ms 228 ms 95×",
     ]);
     assert!(!finished.stdout.contains("sweet spot"));
     sandbox.run(&format!("{pivot} --json")).result();
