@@ -129,7 +129,7 @@ fn file_system_of(path: &Path) -> Option<u64> {
 /// Goes level by level, since links to other volumes are near the top. It enters neither links nor
 /// mounts, and ends as soon as nobody receives what it finds.
 fn walk(folder: &Path, goal: SurveyGoal, sender: &Sender<Found>) -> Option<()> {
-    let own_file_system = file_system_of(folder);
+    let folder_file_system = file_system_of(folder);
     let mut unread = VecDeque::from([(folder.to_owned(), 1)]);
     while let Some((directory, level)) = unread.pop_front() {
         let Ok(entries) = std::fs::read_dir(&directory) else {
@@ -144,7 +144,7 @@ fn walk(folder: &Path, goal: SurveyGoal, sender: &Sender<Found>) -> Option<()> {
             let path = entry.path();
             let mut bytes = 0;
             if kind.is_dir() || (kind.is_symlink() && path.is_dir()) {
-                if file_system_of(&path) != own_file_system {
+                if file_system_of(&path) != folder_file_system {
                     let Ok(inspected) = System::live().inspect(&path) else { continue };
                     let volume = OtherVolume { entry: path, target: inspected.description };
                     sender.send(Found::OtherFileSystem(Box::new(volume))).ok()?;

@@ -28,15 +28,17 @@ fn candidates_are_ranked_and_cost_prices_the_stated_load() {
 }
 
 #[test]
-fn a_candidate_without_room_for_the_captured_folder_is_refused() {
+fn the_answer_says_that_a_candidate_has_no_room_for_the_captured_folder() {
     let sandbox = Sandbox::new();
-    let plan_with = |size: &str| {
+    let search_with = |size: &str| {
         sandbox
-            .write("db.toml", format!("size = '1MiB'\nrate = 50\ncaptured = 'trace,data:{size}'"));
-        sandbox.run("capacity t -w db.toml --slo p99<20ms --dry-run")
+            .write("db.toml", format!("size = '1MiB'\nrate = 800\ncaptured = 'trace,data:{size}'"));
+        let search = "capacity t -w db.toml --duration 100ms --slo max<1ns --json";
+        sandbox.run(search).exits(3).result()["capacity"]["lack_of_space"].clone()
     };
-    plan_with("900TiB").refuses(&["900 TiB", "`data:900TiB`"]);
-    plan_with("2MiB").exits(0);
+    assert!(search_with("2MiB").is_null());
+    assert_eq!(search_with("900TiB")["data_bytes"], 900_u64 << 40);
+    sandbox.run("report latest").prints(&["free for 900 TiB of data", "choose larger storage"]);
 }
 
 #[test]

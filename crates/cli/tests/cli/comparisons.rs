@@ -130,8 +130,9 @@ fn each_system_and_number_of_users_gets_its_own_verdict_and_baseline() {
 #[test]
 fn a_pivot_table_clears_no_row_that_had_an_easier_test() {
     type Edit = fn(&mut Value);
-    let cases: [(Edit, Option<&str>); 3] = [
+    let cases: [(Edit, Option<&str>); 4] = [
         (|_| {}, None),
+        (|run| run["test"]["streams"][0]["buffered"] = true.into(), Some("used the page cache")),
         (|run| run["test"]["streams"][0]["rate_iops"] = 20.into(), Some("had a lighter load")),
         (
             |run| {

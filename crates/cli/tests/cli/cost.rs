@@ -57,3 +57,11 @@ fn a_declared_disk_prices_the_plan_and_warns_of_its_burst() {
     let run = sandbox.measure(&format!("run t {SHORT_RUN} --rate 2000 --cloud-disk gp2:10GiB"));
     assert_check(&run, "burst-window", "warn", &["100 IOPS"]);
 }
+
+#[test]
+fn the_default_size_holds_the_captured_data_and_not_only_the_working_set() {
+    let sandbox = Sandbox::new();
+    sandbox.write("db.toml", "rate = 50\nsize = '256MiB'\ncaptured = 'trace,data:900GiB'");
+    let quote = sandbox.run("cost -w db.toml --json").exits(0).json();
+    assert_eq!(quote["need"]["size_bytes"], 900_u64 << 30);
+}

@@ -1,9 +1,9 @@
 //! The answer of a capacity search, and the table of the loads that it tried.
 
 use iogauge_core::judge::{CheckId, Outcome, Run, capture_caveats};
-use iogauge_core::schema::v1::result::{Capacity, CapacityPoint};
+use iogauge_core::schema::v1::result::{Capacity, CapacityPoint, LackOfSpace};
 use iogauge_core::text::counted;
-use iogauge_core::units::{grouped, show_ns, show_number};
+use iogauge_core::units::{grouped, show_bytes, show_ns, show_number};
 use iogauge_core::workload::Slo;
 
 use super::capacity_answer;
@@ -22,11 +22,29 @@ pub fn page(outcome: &Outcome, capacity: &Capacity, detail: DetailLevel) -> Page
     capacity_answer::write_figures(&mut page, outcome, capacity, run);
     page.set_chart((capacity.curve.len() > 1).then(|| latency_by_load(outcome, capacity)));
     page.next_step(capacity_answer::next_step(capacity, run));
+    write_lack_of_space(&mut page, capacity);
     if let Some(sentence) = latency_sentence(&capacity.latency_changes) {
         page.note(&sentence);
     }
     write_curve(page.evidence(FIGURES_TITLE), outcome, capacity);
     page
+}
+
+fn describe_lack(lack: LackOfSpace) -> String {
+    let [free, data] = [lack.free_bytes, lack.data_bytes].map(show_bytes);
+    format!("has only {free} free for {data} of data")
+}
+
+fn write_lack_of_space(page: &mut Page, capacity: &Capacity) {
+    if let Some(lack) = capacity.lack_of_space {
+        page.answer.add_problem(Tone::Warning, &format!("it {}", describe_lack(lack)));
+        page.urgent_step("Unless the data is already there, choose larger storage before you move it.");
+    }
+    for candidate in &capacity.candidates {
+        if let Some(lack) = candidate.capacity.lack_of_space {
+            page.warning(&format!("{} {}.", candidate.path, describe_lack(lack)));
+        }
+    }
 }
 
 /// The capacity in users. A workload that never had more than one user is about IOPS instead.
@@ -44,6 +62,7 @@ pub fn conclusion(outcome: &Outcome, capacity: &Capacity) -> String {
     }
     let mut sentences = Vec::from_iter(ranking_sentence(&capacity.candidates));
     sentences.extend(verdict_sentences(capacity, run));
+    sentences.extend(capacity.lack_of_space.map(|lack| format!("It {}.", describe_lack(lack))));
     sentences.extend(latency_sentence(&capacity.latency_changes));
     sentences.extend(capture_caveats(&run.test));
     sentences.push(match run.test.load.operation_noun() {

@@ -18,15 +18,13 @@ pub fn advantages_of_after_side(pair: TestPair<'_>, margin_pct: f64) -> Vec<Stri
     let (before, after) = (pair.before.runs(), pair.after.runs());
     let sides: Sides<'_> = [&before, &after];
     let mut advantages = Vec::from_iter(missing_mount(pair));
-    // A sweep varies the load on purpose, so it does not look for these, nor for a missing kind.
-    advantages.extend(smaller_working_set(sides));
-    advantages.extend(more_caching(sides));
     if pair.before.key.is_search {
+        advantages.extend(smaller_working_set(sides));
+        advantages.extend(more_caching(sides));
         advantages.extend(looser_limits(sides, max_ratio(margin_pct)));
         return advantages;
     }
     advantages.extend(advantages_in_runs(sides, margin_pct));
-    advantages.extend(shallower_queue(sides, max_ratio(margin_pct)));
     let missing_kinds = kinds_missing_from(&after, &before).into_iter();
     advantages
         .extend(missing_kinds.map(|kind| format!("only the before side has {}s", kind.name())));
@@ -41,8 +39,14 @@ fn max_ratio(margin_pct: f64) -> f64 {
 }
 
 pub fn advantages_in_runs(sides: Sides<'_>, margin_pct: f64) -> Vec<String> {
-    let advantages =
-        [lighter_load(sides, max_ratio(margin_pct)), more_failures(sides), missing_step(sides)];
+    let advantages = [
+        lighter_load(sides, max_ratio(margin_pct)),
+        shallower_queue(sides, max_ratio(margin_pct)),
+        smaller_working_set(sides),
+        more_caching(sides),
+        more_failures(sides),
+        missing_step(sides),
+    ];
     advantages.into_iter().flatten().collect()
 }
 

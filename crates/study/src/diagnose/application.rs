@@ -363,10 +363,10 @@ pub fn only_waiting_child<'a>(evidence: &Evidence<'a>) -> Option<(u32, &'a str)>
     let application = evidence.scope.application.as_ref()?;
     let waits = threads.sightings().filter(|sighting| may_wait_for_storage(sighting.state));
     let longest = waits.max_by_key(|sighting| sighting.count)?;
-    let own_threads = threads.mean_of(|sighting| {
+    let waiting_in_process = threads.mean_of(|sighting| {
         sighting.process_id == longest.process_id && may_wait_for_storage(sighting.state)
     });
-    let is_alone = own_threads >= MIN_SHARE * threads.mean(may_wait_for_storage);
+    let is_alone = waiting_in_process >= MIN_SHARE * threads.mean(may_wait_for_storage);
     // The first process usually sleeps, so one sleeper shows no other worker.
     let do_others_sleep = threads.mean(sleeps) >= 2.0;
     (is_alone && do_others_sleep && longest.process_id != application.process_id)

@@ -127,7 +127,7 @@ pub fn keys() -> Vec<Key> {
             Form::One("N"),
             "The number of users. It multiplies the `rate` of a stream. For a database it is \
              the number of sessions, and for a command the number of copies that run at once. \
-             Default: 1",
+             Default: 1, and for a database 4 for each CPU",
             |draft, text| {
                 draft.pace.users = values::count(text, "users", 10_000_000)?;
                 Ok(())

@@ -72,13 +72,15 @@ pub fn run(
         }
         let first_target = storage.targets.first().map(|path| path.display().to_string());
         let mut runner = create_runner(session, request, storage)?;
-        let own_plan = runner.plan(std::slice::from_ref(&test))?;
-        space::check_room_for_data(&test, own_plan.targets.iter().map(|planned| &planned.target))?;
-        plan.merge(own_plan);
+        let candidate_plan = runner.plan(std::slice::from_ref(&test))?;
+        let targets = candidate_plan.targets.iter().map(|planned| &planned.target);
+        let lack_of_space = space::lack_of_space(&test, targets);
+        plan.merge(candidate_plan);
         searches.push(TargetSearch {
             runner,
             candidate_path: first_target.filter(|_| options.each_target),
             is_load_stated: CapacitySearch::states_load(&test),
+            lack_of_space,
             budget_s,
             overrides: &request.workload.overrides,
         });

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use iogauge_core::Error;
 use iogauge_core::runner::Runner;
-use iogauge_core::schema::v1::result::{Capacity, Status};
+use iogauge_core::schema::v1::result::{Capacity, LackOfSpace, Status};
 use iogauge_core::workload::{Overrides, Stream, Test};
 use iogauge_study::{CapacitySearch, RecordedRun, SearchTimes};
 
@@ -21,6 +21,7 @@ pub struct TargetSearch<'a> {
     pub candidate_path: Option<String>,
     /// This is known only before planning, which gives an application a default number of users.
     pub is_load_stated: bool,
+    pub lack_of_space: Option<LackOfSpace>,
     pub budget_s: f64,
     pub overrides: &'a Overrides,
 }
@@ -54,7 +55,7 @@ impl TargetSearch<'_> {
             search.forget_stated_load();
         }
         let ending = search.run(&mut |test: &Test| self.run_probe(measurement, test));
-        let capacity = search.capacity();
+        let capacity = Capacity { lack_of_space: self.lack_of_space, ..search.capacity() };
         let notes = search.notes().iter().map(String::as_str);
         for note in notes.chain(capacity.cpu_throttled.then_some(THROTTLED_NOTE)) {
             match &self.candidate_path {

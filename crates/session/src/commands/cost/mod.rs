@@ -72,15 +72,23 @@ pub fn run(session: &Session, request: &CostRequest) -> Result<CommandOutput<Quo
     };
 
     let largest_working_set_bytes = tests.iter().filter_map(working_set_bytes).max();
-    let size_bytes = request.size_bytes.or(largest_working_set_bytes).filter(|bytes| *bytes > 0);
+    let data_bytes = tests.iter().filter_map(|test| test.captured?.data_bytes).max();
+    let default_size_bytes = data_bytes.max(largest_working_set_bytes);
+    let size_bytes = request.size_bytes.or(default_size_bytes).filter(|bytes| *bytes > 0);
     let size_bytes = size_bytes.ok_or_else(|| {
         Refusal::new(
             "the size of the disk is not known",
             "give it with --size, as in: iogauge cost --size 1TiB --iops 5000",
         )
     })?;
-    if request.size_bytes.is_none() {
-        notes.push("The size is only the working set; give the real size with --size.".to_owned());
+    match (request.size_bytes, data_bytes) {
+        (None, None) => notes
+            .push("The size is only the working set; give the real size with --size.".to_owned()),
+        (None, Some(_)) => notes.push(
+            "The size is that of the captured data; give one with room to grow with --size."
+                .to_owned(),
+        ),
+        (Some(_), _) => {}
     }
     let default_headroom_pct = if tests.is_empty() { 0.0 } else { DEFAULT_HEADROOM_PCT };
     let objectives = latency_objectives(request, &tests, &mut notes)?;

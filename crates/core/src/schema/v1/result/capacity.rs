@@ -56,10 +56,21 @@ pub struct Capacity {
     /// For a workload that states `latency-today`, the mean latencies of today and of this storage.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub latency_changes: Vec<LatencyChange>,
+    /// It is set if the targets had less free space than the data of the captured folder takes.
+    /// `verdict` is only about speed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lack_of_space: Option<LackOfSpace>,
     /// With `--each`, every target, from the highest capacity to the lowest. The other fields are
     /// then those of the first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<Candidate>,
+}
+
+/// The application's data would not fit on the targets.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LackOfSpace {
+    pub data_bytes: u64,
+    pub free_bytes: u64,
 }
 
 /// The load that a workload asks for, before the search scales it.

@@ -22,7 +22,7 @@ mod whole_load;
 mod xray;
 
 pub use application::{CommandFigures, DatabaseFigures, Resource};
-pub use capacity::{
+pub use capacity::{LackOfSpace, 
     Candidate, Capacity, CapacityInterval, CapacityPoint, Fit, LatencyChange, StatedLoad,
 };
 pub use check::{Check, Figures, Objective, Verdict};
