@@ -50,6 +50,38 @@ fn a_file_is_checked_against_what_the_earlier_run_left_in_it() {
 }
 
 #[test]
+fn a_copy_beside_its_original_is_refused_and_not_left_unchecked() {
+    let sandbox = sandbox_with_jobs();
+    sandbox.write("image", vec![0; 256 << 10]);
+    sandbox.run("run image --overwrite image -w pre.fio").exits(0);
+    fs::copy(sandbox.path("image"), sandbox.path("copy")).unwrap();
+    flip_bit(&sandbox.path("copy"), 200_000);
+    sandbox.run("run image copy -w post.fio").refuses(&["hold the same data"]);
+}
+
+#[test]
+fn data_that_was_written_only_in_part_is_not_called_intact() {
+    let sandbox = sandbox_with_jobs();
+    sandbox.write("image", vec![0; 256 << 10]);
+    sandbox.run("run image --overwrite image -w pre.fio --operations 4").exits(0);
+    let run = sandbox.measure("run image -w post.fio");
+    assert_check(&run, "integrity", "unknown", &["left out 12 blocks"]);
+}
+
+#[test]
+fn the_data_of_an_older_run_does_not_pass_for_that_of_the_last() {
+    let sandbox = sandbox_with_jobs();
+    sandbox.run("run t -w pre.fio --keep").exits(0);
+    fs::rename(sandbox.path("t"), sandbox.path("older")).unwrap();
+    fs::create_dir(sandbox.path("t")).unwrap();
+    sandbox.run("run t -w pre.fio --keep").exits(0);
+    sandbox.run("run t -w post.fio").exits(0);
+    fs::remove_dir_all(sandbox.path("t")).unwrap();
+    fs::rename(sandbox.path("older"), sandbox.path("t")).unwrap();
+    sandbox.run("run t -w post.fio").refuses(&["the data of the last run is missing"]);
+}
+
+#[test]
 fn a_pattern_without_stamps_can_show_damage_but_is_never_called_intact() {
     let sandbox = Sandbox::new();
     let load = "--size 64KiB --random 0 --passes 1 --data-pattern text:abc";
@@ -59,6 +91,7 @@ fn a_pattern_without_stamps_can_show_damage_but_is_never_called_intact() {
     assert!(fs::read(sandbox.path("image")).unwrap() == block.repeat(16));
 
     let check = format!("run image {load} --verify-existing --verify-pattern-only");
+    sandbox.run(&check).exits(0).prints(&["holds its pattern"]);
     let run = sandbox.measure(&check);
     assert_check(&run, "integrity", "unknown", &["each holds the pattern", "misplaced"]);
     assert_check(&run, "realistic", "warn", &["compresses"]);

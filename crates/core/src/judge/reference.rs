@@ -32,7 +32,7 @@ guest.
 |---|---|
 | ZFS, FUSE, or an overlay whose layers a container hides | No device is found, so `reached-device` and `other-load` are `unknown` |
 | A bucket | Its caches and its other clients are hidden, so `reached-device` is `unknown` if the run reads |
-| Reads from a block device | A device cannot tell which blocks were ever written, so `data-written` is `unknown` |
+| Reads from a block device | A device cannot tell which blocks were ever written, so `data-written` is `unknown`. With `verify-existing`, `integrity` tells that instead |
 | Flushed, buffered or copy-on-write writes | The file system adds writes that look like other load. If there are many, `other-load` is `unknown`. On ext4 and XFS it warns if they exceed 64 KiB for each write of the test |
 | A final flush that takes over 500 ms | A stall during the flush would not be noticed, so `stalls` is `unknown` |
 | A stall during the warm-up | It shows in the warm-up's intervals, but in no check or objective. Set `warmup = 0` to judge the whole run |

@@ -64,11 +64,19 @@ pub fn verify_after_run(
     if result.is_ok() {
         result = read_back_new_writes(context, &written_datasets);
     }
+    let existing_datasets = existing_datasets(layout);
     if result.is_ok() {
-        result = read_back_existing_data(context, layout);
+        // The load may have left blocks out, or have read them from a cache. "Intact" must cover
+        // them all.
+        result = existing_datasets.iter().try_for_each(|dataset| read_back(context, dataset, 1));
     }
 
-    let mut integrity = Integrity { read_back: result.is_ok(), ..Integrity::default() };
+    let trackers = existing_datasets.iter().filter_map(|dataset| dataset.state.tracker.as_ref());
+    let mut integrity = Integrity {
+        read_back: result.is_ok(),
+        unwritten_blocks: trackers.map(|tracker| tracker.unwritten_block_count()).sum(),
+        ..Integrity::default()
+    };
     for dataset in &datasets {
         collect_findings(context.storage, dataset, &mut integrity);
     }
@@ -120,17 +128,11 @@ fn read_back_new_writes(
     Ok(())
 }
 
-/// The load may have left blocks out, or have read them from a cache. "Intact" must cover them all.
-fn read_back_existing_data(
-    context: &mut RunContext<'_>,
-    layout: &TestLayout,
-) -> Result<(), TaskError> {
+/// The datasets that streams with `verify-existing` check.
+fn existing_datasets(layout: &TestLayout) -> Vec<Assignment> {
     let mut assignments = layout.assignments.clone();
     assignments.retain(|it| layout.stream_of(it).verify_existing && it.capabilities.stores_data);
-    for dataset in verified_datasets(&assignments) {
-        read_back(context, &dataset, 1)?;
-    }
-    Ok(())
+    verified_datasets(&assignments)
 }
 
 /// Reads and checks every block that has been written at least `min_generation` times.

@@ -16,7 +16,10 @@ use crate::assignment::Assignment;
 use crate::dataset::DatasetState;
 use crate::layout::TestLayout;
 use crate::random::random_u64;
-use crate::verify::{Accuracy, BlockTracker, StateHeader, holds_dataset};
+use crate::store::Store;
+use crate::verify::{
+    Accuracy, BlockTracker, StateHeader, holds_dataset, refuse_if_last_run_is_missing,
+};
 
 /// Whether a stream checks existing data that no test before it writes.
 pub fn checks_data_of_earlier_command(tests: &[Test]) -> bool {
@@ -72,6 +75,7 @@ impl StreamRunner {
                 continue;
             }
             let state = if is_in_directory {
+                self.check_last_run_is_present(dataset)?;
                 self.state_of_kept_dataset(dataset)
             } else if dataset.content.is_pattern_only {
                 self.state_of_written_data(dataset, random_u64())
@@ -82,9 +86,42 @@ impl StreamRunner {
                 self.state_of_written_data(dataset, salt)
             };
             let state = state.ok_or_else(|| self.cannot_be_checked(dataset))?;
-            self.registry.insert(dataset, state);
+            self.register_earlier_data(dataset, state)?;
         }
         Ok(())
+    }
+
+    /// Verified data is told apart by its salt, so only one of two copies would be checked.
+    pub(super) fn register_earlier_data(
+        &mut self,
+        dataset: &Assignment,
+        state: DatasetState,
+    ) -> Result<(), Refusal> {
+        if state.is_verified()
+            && let Some(other_index) = self.registry.other_store_with_salt(dataset, state.salt)
+        {
+            return Err(Refusal::new(
+                format!(
+                    "{} and {} hold the same data",
+                    self.storage.stores[other_index].target().path,
+                    self.storage.store_of(dataset).target().path
+                ),
+                "if one is a copy of the other, give each a command of its own; if each was \
+                 written by itself, one has lost its data or both names lead to one volume",
+            ));
+        }
+        self.registry.insert(dataset, state);
+        Ok(())
+    }
+
+    /// A directory that has gone back to before its last run may hold intact data of an older one.
+    fn check_last_run_is_present(&self, dataset: &Assignment) -> Result<(), Refusal> {
+        let Some(folder) = &self.state_folder else { return Ok(()) };
+        let salts_in = |store: &dyn Store| store.datasets().map_or(Vec::new(), |it| it.salts());
+        let all_salts: Vec<u64> =
+            self.storage.stores.iter().flat_map(|store| salts_in(store.as_ref())).collect();
+        let store = self.storage.store_of(dataset);
+        refuse_if_last_run_is_missing(folder, &store.target().path, &salts_in(store), &all_salts)
     }
 
     /// The state of verified data that a finished run has left. Returns `None` if it is not known

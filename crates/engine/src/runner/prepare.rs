@@ -60,7 +60,7 @@ impl StreamRunner {
                     missing_datasets.push(dataset);
                 }
             } else if let Some(state) = self.state_of_kept_dataset(&dataset) {
-                self.registry.insert(&dataset, state);
+                self.register_earlier_data(&dataset, state)?;
             } else {
                 self.check_kept_dataset_may_be_replaced(&dataset)?;
                 missing_datasets.push(dataset);

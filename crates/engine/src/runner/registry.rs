@@ -29,6 +29,12 @@ impl DatasetRegistry {
         self.states.contains_key(&assignment.dataset_id())
     }
 
+    /// The index of a store, other than the assignment's, that has a dataset with this salt.
+    pub fn other_store_with_salt(&self, assignment: &Assignment, salt: u64) -> Option<usize> {
+        let with_salt = self.states.iter().filter(|(_, state)| state.salt == salt);
+        with_salt.map(|(id, _)| id.store_index).find(|index| *index != assignment.store_index)
+    }
+
     /// Gives an assignment the state of its dataset. That state is new if the dataset is unknown.
     pub fn attach_state(&mut self, assignment: &mut Assignment) {
         let new_state = || DatasetState::new(&assignment.content, assignment.region);

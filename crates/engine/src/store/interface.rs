@@ -126,6 +126,11 @@ pub trait DatasetStore {
     /// What the store has recorded about the assignment's dataset, if that exists.
     fn existing_dataset(&self, assignment: &Assignment) -> Option<ExistingDataset>;
 
+    /// The salts of all datasets in the target, if `iogauge verify` can check its data.
+    fn salts(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
     /// The size of the assignment's dataset if it is completely written and unchanged, or else
     /// zero.
     fn ready_bytes(&self, assignment: &Assignment) -> u64;

@@ -166,6 +166,12 @@ impl BlockTracker {
         self.block_states.iter().map(|state| generation_in(state.load(Acquire))).collect()
     }
 
+    /// How many blocks have never been written, and so cannot be checked.
+    pub fn unwritten_block_count(&self) -> u64 {
+        let generations = self.block_states.iter().map(|state| generation_in(state.load(Acquire)));
+        generations.filter(|generation| *generation == 0).count() as u64
+    }
+
     fn states_of(&self, op: &Op) -> &[AtomicU64] {
         let from_first_block = self.block_states.get(op.first_unit as usize..).unwrap_or_default();
         from_first_block.get(..op.unit_count as usize).unwrap_or_default()

@@ -1,7 +1,7 @@
 //! The page of a result. Its kind of study gives the answer, and all kinds share what qualifies it.
 
 use iogauge_core::judge::{CheckId, Outcome, Run, Study};
-use iogauge_core::schema::v1::result::{JournalState, Status, Verdict};
+use iogauge_core::schema::v1::result::{Integrity, JournalState, Status, Verdict};
 use iogauge_core::units::grouped;
 
 use super::conclusion::conclusion;
@@ -123,11 +123,21 @@ fn write_intact_data(page: &mut Page, runs: &[&Run]) {
     let has_passed =
         |run: &Run| run.check(CheckId::Integrity).is_some_and(|it| it.status == Verdict::Pass);
     let checked_blocks: u64 = verified().map(|(_, integrity)| integrity.blocks_checked).sum();
-    if checked_blocks == 0 || !verified().all(|(run, _)| has_passed(run)) {
+    if verified().any(|(_, integrity)| integrity.unwritten_blocks > 0) {
+        let doubt = "the blocks that the writing run left out could not be checked";
+        page.answer.add_doubt(Tone::Warning, doubt);
+        return;
+    }
+    let holds_pattern = |it: &Integrity| it.pattern_only && it.read_back && it.damaged_blocks == 0;
+    if checked_blocks == 0 || !verified().all(|(run, it)| has_passed(run) || holds_pattern(it)) {
         return;
     }
     if matches!(page.answer.tone(), Tone::Good | Tone::Plain) {
-        page.answer.add_to_claim(", and the data is intact");
+        page.answer.add_to_claim(if verified().all(|(run, _)| has_passed(run)) {
+            ", and the data is intact"
+        } else {
+            ", and every block that was checked holds its pattern"
+        });
     }
     let remark = format!("of {} checked", grouped(checked_blocks));
     let is_bucket = runs.iter().all(|run| run.ops.requests.is_some());

@@ -8,6 +8,7 @@ use crate::schema::v1::OpKind;
 use crate::schema::v1::environment::TargetKind;
 use crate::schema::v1::evidence::StreamTarget;
 use crate::schema::v1::result::Verdict::{Fail, Pass, Unknown, Warn};
+use crate::workload::Stream;
 
 pub fn data_written(evidence: &Evidence) -> Vec<Finding> {
     let setup = &evidence.setup;
@@ -40,7 +41,7 @@ fn judge(setup: &Setup, stream_target: &StreamTarget) -> Option<Finding> {
                 (Warn, DataWrittenReason::WritesUnwritten { path, unwritten_pct, unwritten_bytes })
             }
         }
-        None if !reads => return None,
+        None if !reads || shows_unwritten_blocks(stream) => return None,
         None if setup.test.precondition > 0 => (Pass, DataWrittenReason::Preconditioned { path }),
         None if target.kind == TargetKind::Device => {
             (Unknown, DataWrittenReason::DeviceCannotTell { path })
@@ -48,4 +49,13 @@ fn judge(setup: &Setup, stream_target: &StreamTarget) -> Option<Finding> {
         None => (Unknown, DataWrittenReason::FileSystemCannotTell { path }),
     };
     Some(Finding::new(CheckId::DataWritten, verdict, reason))
+}
+
+/// Whether the check `integrity` notices a block that was never written. Such a block may read as
+/// zeros, so a pattern of zeros without stamps does not show it.
+fn shows_unwritten_blocks(stream: &Stream) -> bool {
+    let content = &stream.content;
+    let expects_zeros =
+        content.verify_pattern_only && content.pattern.as_ref().is_some_and(|it| it.is_zeros());
+    stream.verify_existing && !expects_zeros
 }

@@ -39,6 +39,8 @@ pub fn judge_integrity(integrity: &Integrity) -> Finding {
         (Unknown, IntegrityReason::NothingChecked)
     } else if !integrity.read_back {
         (Unknown, IntegrityReason::PartlyReadBack(blocks))
+    } else if integrity.unwritten_blocks > 0 {
+        (Unknown, IntegrityReason::PartlyWritten { unwritten_blocks: integrity.unwritten_blocks })
     } else if integrity.pattern_only {
         (Unknown, IntegrityReason::PatternOnly(blocks))
     } else if let Some(doubt) = doubt_after_crash(integrity).or(doubt_after_outage(integrity)) {

@@ -17,6 +17,10 @@ pub enum IntegrityReason {
     NothingChecked,
     /// No damage was found, but some written blocks were not read afterwards.
     PartlyReadBack(VerifiedBlocks),
+    /// No damage was found in existing data, but it does not fill the working set.
+    PartlyWritten {
+        unwritten_blocks: u64,
+    },
     /// No damage was found, but all writes of a block hold the same bytes.
     PatternOnly(VerifiedBlocks),
     /// No write of a run that crashed had become durable on this volume.

@@ -19,10 +19,15 @@ pub fn integrity(reason: &IntegrityReason) -> String {
             "{}. No damage was found, but not all of the data was read back.",
             block_counts(blocks)
         ),
+        IntegrityReason::PartlyWritten { .. } => format!(
+            "{} To check all of the working set, let the writing run make a whole pass.",
+            doubt(reason).unwrap_or_default()
+        ),
         IntegrityReason::PatternOnly(_) => format!(
-"{} To see those too, write the data without `verify-pattern-only`.",
-doubt(reason).unwrap_or_default()),
-IntegrityReason::NothingDemanded(_) => format!(
+            "{} To see those too, write the data without `verify-pattern-only`.",
+            doubt(reason).unwrap_or_default()
+        ),
+        IntegrityReason::NothingDemanded(_) => format!(
             "{} The older data is undamaged, but that does not show that the storage keeps what \
              it calls durable. Give the run `flush` or `write-through`.",
             doubt(reason).unwrap_or_default()
@@ -76,6 +81,11 @@ IntegrityReason::NothingDemanded(_) => format!(
 /// Why data in which no damage was found is still not known to be intact, if that is the reason.
 pub fn doubt(reason: &IntegrityReason) -> Option<String> {
     Some(match reason {
+        IntegrityReason::PartlyWritten { unwritten_blocks } => format!(
+            "The blocks that were written are undamaged, but the writing run left out {}, which \
+             could not be checked.",
+            counted(*unwritten_blocks, "block")
+        ),
         IntegrityReason::PatternOnly(blocks) => format!(
             "{}, and each holds the pattern. A lost, stale or misplaced write of the same pattern \
              would look the same, so nothing is known about those.",

@@ -224,6 +224,12 @@ impl DatasetStore for DirectoryStore {
         })
     }
 
+    fn salts(&self) -> Vec<u64> {
+        let paths = list_work_directories(&self.target.path).unwrap_or_default();
+        let opened = paths.iter().filter_map(|path| WorkDirectory::open_read_only(path));
+        opened.flat_map(|it| it.directory.manifest.datasets).map(|record| record.salt).collect()
+    }
+
     /// The manifest alone is not trusted, because the files may have been shortened, linked or
     /// replaced since it was written. The files of a tree are checked by `inspect_tree`.
     fn ready_bytes(&self, assignment: &Assignment) -> u64 {

@@ -92,7 +92,8 @@ pub fn apply(
     }
     if stream.writes() && !reads_back {
         notes.add_note(
-            "With `do_verify=0`, fio does not read its writes back. iogauge always does.",
+            "With `do_verify=0`, fio does not read its writes back. iogauge always does. In a \
+             directory it then removes the data, so add --keep if a later job is to check it.",
         );
     }
     for key in ["buffer_pattern", "zero_buffers"] {

@@ -34,10 +34,18 @@ pub struct Integrity {
     /// seen.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pattern_only: bool,
+    /// The blocks that a stream with `verify_existing` could not check, because the writing run had
+    /// left them out.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unwritten_blocks: u64,
     /// Only a run whose data outlives the command has this.
     pub record: Option<Box<WriteRecord>>,
     /// Only `iogauge verify` has this.
     pub recovery: Option<Box<Recovery>>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Integrity {
@@ -51,6 +59,7 @@ impl Integrity {
         self.read_back &= other.read_back;
         self.after_crash |= other.after_crash;
         self.pattern_only |= other.pattern_only;
+        self.unwritten_blocks += other.unwritten_blocks;
         self.damaged_blocks += other.damaged_blocks;
         self.damage.extend(other.damage);
         self.damage.truncate(Integrity::MAX_LISTED_DAMAGE);
