@@ -5,6 +5,7 @@ use iogauge_core::schema::v1::result::Judgement;
 use iogauge_core::text::counted;
 
 use super::conclusion::{NoChange, largest_undecided, leading_change, scope};
+use super::open_figures::worst_case_step;
 use super::{change_name, telling_changes, value_text};
 use crate::formatting::{Estimate, Quantity, signed_pct};
 use crate::names::{metric_phrase, short_name, spoken_name};
@@ -138,7 +139,12 @@ pub fn write_next_steps(page: &mut Page, document: &Comparisons) {
         Judgement::Changed => page.next_step(
             "Say which direction is good, with `--higher-is-better` or `--lower-is-better`.",
         ),
-        Judgement::Undecided => page.next_step(&NoChange::of(document).remedy),
+        Judgement::Undecided => {
+            if let Some(step) = worst_case_step(document) {
+                page.next_step(&step);
+            }
+            page.next_step(&NoChange::of(document).remedy);
+        }
         Judgement::Better | Judgement::Equivalent => page.next_step(
             "Make sure that the compared load is like your real one, because the verdict holds only \
              for that load.",

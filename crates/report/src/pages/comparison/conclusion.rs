@@ -7,6 +7,7 @@ use iogauge_core::schema::v1::result::Judgement;
 use iogauge_core::text::{counted, listed};
 use iogauge_core::units::show_number;
 
+use super::open_figures::runs_needed_sentence;
 use super::{title, tone_of, value_text};
 use crate::formatting::{optional_text, signed_pct};
 use crate::names::first_names;
@@ -143,7 +144,12 @@ impl NoChange {
             (false, true) => "Measuring the sides in turns",
             (false, false) => "More runs",
         };
-        let narrowing = format!("{more_evidence} would narrow the intervals, {OTHER_REASON}.");
+        let narrowing = if document.notes.is_empty() {
+            let runs_needed = optional_text(runs_needed_sentence(document), |it| format!(" {it}"));
+            format!("{more_evidence} would narrow the intervals.{runs_needed}")
+        } else {
+            format!("{more_evidence} would narrow the intervals, {OTHER_REASON}.")
+        };
 
         let (claim, remedy) = if document.verdicts.verdict == Judgement::Equivalent {
             let claim = "Before and after are equivalent: every figure is within";

@@ -2,6 +2,7 @@
 
 mod answer;
 mod conclusion;
+mod open_figures;
 
 use std::collections::BTreeSet;
 
