@@ -72,12 +72,26 @@ fn collect_values(path: &str, value: &Value, values: &mut ValuesByPath) {
                 collect_values(&format!("{path}[{index}]"), item, values);
             }
         }
+        Value::String(rules) if is_limit_for_each_device(path, rules) => {
+            for rule in rules.lines() {
+                let (device, limit) = rule.split_once(' ').unwrap_or((rule, ""));
+                let path = format!("{path} of device {device}");
+                values.entry(path).or_default().insert(limit.to_owned());
+            }
+        }
         _ => {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let text = if path.ends_with("profile") { abridged_profile(text) } else { text };
             values.entry(path.to_owned()).or_default().insert(text);
         }
     }
+}
+
+/// Such a file has a line for each device, as in `8:16 500`, and most of them have not changed.
+/// It is known by its content, because `--redact` replaces its name.
+fn is_limit_for_each_device(path: &str, content: &str) -> bool {
+    let has_device = content.split_once(':').is_some_and(|(major, _)| major.parse::<u32>().is_ok());
+    path.starts_with("cgroup_limits.") && has_device
 }
 
 /// A captured profile has thousands of steps, so a hash stands for all but the first.
@@ -111,5 +125,25 @@ fn show_values(values: Option<&BTreeSet<String>>) -> String {
     match values {
         Some(values) => values.iter().map(String::as_str).collect::<Vec<_>>().join(" or "),
         None => "none".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_device_whose_limit_changed_is_listed() {
+        let side = |rules: &str| {
+            let mut outcome = Outcome::default();
+            outcome.environment.cgroup_limits.insert("/a/io.max".to_owned(), rules.to_owned());
+            [outcome]
+        };
+        let before = side("8:0 riops=100\n8:16 riops=500");
+        let after = side("8:16 riops=400\n8:0 riops=100");
+        assert_eq!(
+            environment_differences(&before, &after),
+            ["cgroup_limits./a/io.max of device 8:16: riops=500 -> riops=400"]
+        );
     }
 }
