@@ -179,7 +179,7 @@ impl Outcome {
         let study = if let Some(findings) = file.findings {
             Study::Xray(XrayResult { findings, not_found: file.not_found })
         } else if let Some(capacity) = file.capacity {
-            Study::Capacity(capacity)
+            Study::Capacity(Box::new(capacity))
         } else if let Some(sweep) = file.sweep {
             Study::Sweep(sweep)
         } else if let Some(watch) = file.watch {

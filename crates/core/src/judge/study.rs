@@ -11,7 +11,7 @@ pub enum Study {
     /// The fixed tests of `iogauge quick`.
     Quick,
     Sweep(Sweep),
-    Capacity(Capacity),
+    Capacity(Box<Capacity>),
     Xray(XrayResult),
     /// Storage that was watched, with one run for each target.
     Watch(Watch),

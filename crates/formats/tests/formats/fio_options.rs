@@ -341,9 +341,12 @@ fn a_pattern_has_the_bytes_that_fio_writes() {
     }
     let from_file = mapped_stream("rw=write buffer_pattern='times.fio'").content.pattern;
     assert_eq!(from_file.unwrap().bytes(), b"runtime=2m\ntime_based\n");
-    for options in
-        ["verify_pattern=%o", "buffer_pattern='missing'", "buffer_pattern=1 dedupe_percentage=50"]
-    {
+    for options in [
+        "verify_pattern=%o",
+        "buffer_pattern='missing'",
+        "buffer_pattern=1 dedupe_percentage=50",
+        "zero_buffers scramble_buffers=1",
+    ] {
         assert_eq!(
             import_jobs(&format!("[job] rw=write {options}")).unmapped.len(),
             1,

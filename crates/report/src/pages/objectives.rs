@@ -321,7 +321,7 @@ impl<'a> ObjectivesVerdict<'a> {
     pub fn write_advice(&self, page: &mut Page, runs: &[&Run]) {
         match self {
             Self::Missed(_) if !suits_capacity_search(runs) => {
-                page.next_step("Repeat the test, and if it misses again, use faster storage.");
+                page.next_step("Repeat the test. If it misses again, this storage is too slow for that objective.");
             }
             Self::Met(_) if !suits_capacity_search(runs) => page.next_step(
                 "Keep this result, so that `iogauge compare` can set a later one against it.",

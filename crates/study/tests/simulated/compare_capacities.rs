@@ -27,7 +27,7 @@ fn search(iops: f64, objective: &str) -> Outcome {
     };
     search.run(&mut run_probe).unwrap();
     Outcome {
-        study: Study::Capacity(search.capacity()),
+        study: Study::Capacity(Box::new(search.capacity())),
         status: Status::Complete,
         ..outcome_of(runs)
     }

@@ -30,7 +30,7 @@ fn one_of_each_kind() -> Vec<(&'static str, Outcome)> {
         ("runs", outcome(Study::Runs, vec![run_named("verify")])),
         ("quick", outcome(Study::Quick, quick_runs())),
         ("sweep", outcome(Study::Sweep(Sweep::default()), quick_runs())),
-        ("capacity", outcome(Study::Capacity(Capacity::default()), Vec::new())),
+        ("capacity", outcome(Study::Capacity(Box::<Capacity>::default()), Vec::new())),
         ("xray", outcome(Study::Xray(xray), Vec::new())),
         ("verify", outcome(Study::Verify, vec![verification_run(CheckedData::default(), false)])),
         ("imported", outcome(Study::Imported { tool: "fio".to_owned() }, quick_runs())),

@@ -50,6 +50,9 @@ fn apply_pattern(
     }
     let zeros = values.is_switched_on("zero_buffers")?.then(DataPattern::zeros);
     stream.content.pattern = data_pattern::read(values, "buffer_pattern", notes)?.or(zeros);
+    if stream.content.pattern.is_some() && values.is_switched_on("scramble_buffers")? {
+        job.report_unmapped("scramble_buffers", "iogauge writes a pattern unchanged", notes);
+    }
     Ok(())
 }
 

@@ -100,7 +100,7 @@ pub fn run(
     measurement.leave_baselines_to_caller();
     if let [only_search] = &mut searches[..] {
         let (capacity, ending) = only_search.run(&mut measurement);
-        measurement.outcome.study = capacity.map_or(Study::Runs, Study::Capacity);
+        measurement.outcome.study = capacity.map(Box::new).map_or(Study::Runs, Study::Capacity);
         return measurement.finish(ending, |sink| only_search.runner.teardown(sink));
     }
     search_each(session, measurement, searches)
@@ -137,7 +137,7 @@ fn search_each(
             break;
         }
     }
-    measurement.outcome.study = Study::Capacity(rank_candidates(candidates));
+    measurement.outcome.study = Study::Capacity(Box::new(rank_candidates(candidates)));
     measurement.finish(ending, |sink| {
         let mut all_removed = Ok(());
         for search in &mut searches[undeleted_index.unwrap_or(last_index)..] {
