@@ -45,7 +45,7 @@ pub use checks::imported::{
 pub use checks::profile::capture_caveats;
 pub use empty_run::fail_if_empty;
 pub use evidence::{Evidence, Setup};
-pub use fit::{FitFinding, judge_fit};
+pub use fit::{FitFinding, judge_fit, missed_rare_size};
 pub use group::{HostFacts, group_ending};
 pub use history::history_entry_from_json;
 pub use outcome::{Outcome, ReadError};

@@ -1,7 +1,7 @@
 //! Decides from one run whether its load was too high.
 
 use iogauge_core::judge::Run;
-use iogauge_core::schema::v1::result::StreamResult;
+use iogauge_core::schema::v1::result::{Stats, StreamResult};
 use iogauge_core::workload::OpKind;
 
 /// A paced stream that completes less than this share of what was due has a growing backlog.
@@ -47,11 +47,15 @@ pub fn find_overload(run: &Run) -> Option<Overload> {
 
 /// For each paced stream, the share of its due operations that it completed.
 fn completed_shares(run: &Run) -> impl Iterator<Item = f64> {
+    // A run can end in a burst of its profile. Those operations are unfinished, but they are no
+    // backlog if none of their kind had to wait for long.
+    let min_wait_ns =
+        if run.test.has_profile() { MAX_LATENCY_GROWTH_PER_S * run.duration_s * 1e9 } else { 0.0 };
     run.streams
         .iter()
         .zip(run.test.streams())
         .filter(|(_, stream)| stream.is_paced())
-        .map(|(stream_result, _)| completed_share(stream_result))
+        .map(move |(stream_result, _)| completed_share(stream_result, min_wait_ns))
 }
 
 /// The share of its load that a run's storage got through. It cannot keep up with more than that.
@@ -78,9 +82,12 @@ pub fn scheduled_iops(stream_result: &StreamResult) -> f64 {
         .sum()
 }
 
-fn completed_share(stream_result: &StreamResult) -> f64 {
+fn completed_share(stream_result: &StreamResult, min_wait_ns: f64) -> f64 {
+    let has_waited =
+        |stats: &&Stats| stats.latency_ns.max.is_none_or(|ns| ns as f64 >= min_wait_ns);
     let completed: u64 = stream_result.ops.kinds().map(|(_, stats)| stats.ops).sum();
-    let unfinished: u64 = stream_result.ops.kinds().map(|(_, stats)| stats.unfinished).sum();
+    let waiting_kinds = stream_result.ops.kinds().map(|(_, stats)| stats).filter(has_waited);
+    let unfinished: u64 = waiting_kinds.map(|stats| stats.unfinished).sum();
     (completed as f64 + NORMALLY_UNFINISHED_OPS)
         / (completed as f64 + (unfinished as f64).max(NORMALLY_UNFINISHED_OPS))
 }
@@ -112,4 +119,26 @@ fn latency_keeps_growing(run: &Run) -> bool {
         to.median_s - from.median_s > MAX_LATENCY_GROWTH_PER_S * (to.start_s - from.start_s)
     };
     grows(first, middle) && grows(middle, last)
+}
+
+#[cfg(test)]
+mod tests {
+    use iogauge_core::workload::{Overrides, Workload};
+
+    use super::*;
+
+    #[test]
+    fn a_burst_at_the_end_of_a_run_is_a_backlog_only_if_it_had_to_wait() {
+        let overload = |longest_ms: u64| {
+            let workload = Workload::parse("test", b"profile = '10ms: 9000, 5s: 50'").unwrap();
+            let test = workload.tests(&Overrides::default()).unwrap().remove(0);
+            let mut stream = StreamResult::default();
+            stream.ops.read.ops = 242;
+            stream.ops.read.unfinished = 28;
+            stream.ops.read.latency_ns.max = Some(longest_ms * 1_000_000);
+            find_overload(&Run { test, streams: vec![stream], duration_s: 5.0, ..Run::default() })
+        };
+        assert_eq!(overload(2), None);
+        assert_eq!(overload(500), Some(Overload::GrowingBacklog));
+    }
 }

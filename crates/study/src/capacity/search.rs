@@ -4,9 +4,9 @@
 //! Short probes bisect the scale, more of them narrow its interval, a longer run confirms the
 //! answer, and any time that is left goes to lighter loads, which complete the latency curve.
 
-use iogauge_core::judge::{Run, adopt_baselines};
+use iogauge_core::judge::{Run, adopt_baselines, missed_rare_size};
 use iogauge_core::schema::v1::result::{Capacity, CapacityPoint};
-use iogauge_core::units::show_seconds;
+use iogauge_core::units::{show_bytes, show_seconds};
 use iogauge_core::workload::{Slo, Stream, Test};
 use iogauge_core::{Error, Refusal};
 
@@ -128,7 +128,10 @@ impl CapacitySearch {
         self.bisect(first_scale, run_probe)?;
         self.narrow_interval(run_probe)?;
         match self.confirm(run_probe)? {
-            Some(answer_scale) => self.complete_curve(answer_scale, run_probe),
+            Some(answer_scale) => {
+                self.note_missed_rare_size();
+                self.complete_curve(answer_scale, run_probe)
+            }
             None => Ok(()),
         }
     }
@@ -168,13 +171,24 @@ impl CapacitySearch {
             let effect = if test.playback().is_some_and(|played| played.cuts_peak_short(&test)) {
                 "The peak lasts longer than that, so the capacity may be lower"
             } else {
-                "That is a harder test, so the capacity may be greater"
+                "That is a harder test of its bursts, so the capacity may be greater"
             };
             self.notes.push(format!(
                 "Each trial run played only the worst {} of the profile, and not {}. {effect}. \
                  Leave out --budget and --duration to play all of it.",
                 show_seconds(self.lengths.probe_s),
                 show_seconds(whole_s)
+            ));
+        }
+    }
+
+    /// The last probe must be the one that confirmed the answer.
+    fn note_missed_rare_size(&mut self) {
+        if let Some(entry) = self.probes.last().and_then(|probe| missed_rare_size(&probe.run)) {
+            self.notes.push(format!(
+                "The load has rare operations of {}, and by chance the longer run had few or none \
+                 of them. They can stall slow storage, so the capacity may be lower.",
+                show_bytes(entry.bytes)
             ));
         }
     }

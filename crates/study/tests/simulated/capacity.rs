@@ -6,7 +6,7 @@ use iogauge_core::workload::Test;
 use iogauge_engine::sim::{DiskModel, Incident, SimRunner, Throttle};
 use iogauge_study::{CapacitySearch, RecordedRun, SearchTimes};
 
-use crate::support::{assert_near, disk, parse_test, run_test};
+use crate::support::{assert_near, bandwidth_cap, disk, parse_test, run_test};
 
 struct FinishedSearch {
     capacity: Capacity,
@@ -147,6 +147,22 @@ fn a_load_that_was_captured_on_a_saturated_disk_never_gets_a_yes() {
     };
     assert_eq!(verdict("trace"), Some(Fit::Yes));
     assert_eq!(verdict("trace,saturated"), Some(Fit::Undecided));
+}
+
+#[test]
+fn a_search_that_misses_the_rare_large_writes_of_a_capture_gives_no_yes() {
+    // At the cap, each large write stops all others for a second. One comes in 35 s on average,
+    // so 3% of the writes miss the objective.
+    let keys = "rate = 70; depth = 8; captured = 'trace'; slo = 'p99<20ms'; mix = [\
+                { op = 'write', block-size = '16KiB', pct = 99.96 }, \
+                { op = 'write', block-size = '8MiB', pct = 0.04 }]";
+    let capped = DiskModel { throttles: vec![bandwidth_cap(8e6)], ..disk(1, 4.0) };
+    let capacity = search(capped, keys, 15.0).capacity;
+    let mut failures = capacity.curve.iter().filter(|point| point.missed.is_some());
+    assert!(failures.all(|point| point.offered_iops > 70.0), "{capacity:?}");
+    assert!(capacity.confirmed && capacity.load_factor_ci95.unwrap().0 > 1.0, "{capacity:?}");
+    assert_eq!(capacity.verdict, Some(Fit::Undecided));
+    assert_eq!(search(disk(8, 4.0), keys, 60.0).capacity.verdict, Some(Fit::Yes));
 }
 
 #[test]
