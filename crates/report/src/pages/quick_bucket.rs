@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use iogauge_core::judge::{Outcome, Run};
-use iogauge_core::schema::v1::result::Stats;
+use iogauge_core::schema::v1::result::{Stats, Status};
 use iogauge_core::stats::mean;
 use iogauge_core::text::{listed, shell_word};
 use iogauge_core::units::{grouped, show_bytes};
 use iogauge_core::workload::FileTree;
+use iogauge_study::quick::rate_uncertainty;
 
 use super::few_samples::FewSamplesFootnote;
 use super::quick::main_figures::{estimate_of, headline, large_figure};
@@ -34,12 +35,59 @@ fn only_kind(run: &Run) -> Option<&Stats> {
     run.ops.kinds().map(|(_, stats)| stats).find(|stats| stats.ops > 0)
 }
 
+/// On a slow link, the requests of a test share the bandwidth and end together, so their count
+/// within a short run may be half the truth, or zero. Their times are good, because a complete run
+/// waits for the last of them. This gives such a run the rates that follow by Little's law.
+fn with_rates_from_times(run: &Run) -> Option<Run> {
+    /// The count is good enough once the queue has been filled this often.
+    const MIN_QUEUE_FILLS: f64 = 4.0;
+
+    let depth_ops = run.depth_achieved?;
+    let has_few_ops = (run.ops.total.ops as f64) < MIN_QUEUE_FILLS * depth_ops;
+    let has_all_times = run.status == Status::Complete && run.ops.errors == 0;
+    if !(has_few_ops && has_all_times && run.ops.total.unfinished > 0) {
+        return None;
+    }
+    let object_bytes = run.test.streams().first()?.tree()?.mean_file_bytes();
+    let iops = depth_ops / (run.ops.total.latency_ns.mean.filter(|ns| *ns > 0.0)? / 1e9);
+    let mut run = Run { iops_ci95: None, intervals: Vec::new(), ..run.clone() };
+    for stats in [&mut run.ops.total, &mut run.ops.read, &mut run.ops.write] {
+        if stats.is_used() {
+            stats.ops += stats.unfinished;
+            stats.bytes = stats.ops * object_bytes;
+            stats.iops = Some(iops);
+            stats.bytes_per_s = Some(iops * object_bytes as f64);
+        }
+    }
+    Some(run)
+}
+
+/// `replacements` has an entry for each of `runs`.
+fn replaced<'a>(runs: &[&'a Run], replacements: &'a [Option<Run>]) -> Vec<&'a Run> {
+    runs.iter().zip(replacements).map(|(&run, new)| new.as_ref().unwrap_or(run)).collect()
+}
+
 /// On a slow link, a test of large objects can end before any of them has arrived.
 fn empty_tests_clause(runs: &[&Run]) -> Option<String> {
     let empty_runs = runs.iter().filter(|run| only_kind(run).is_none());
-    let names = Vec::from_iter(BTreeSet::from_iter(empty_runs.map(|run| run.name.as_str())));
+    let names =
+        Vec::from_iter(BTreeSet::from_iter(empty_runs.map(|run| run.name.replace('-', " "))));
     names.first()?;
-    Some(format!("was too slow for this budget to finish any request in {}", listed(&names)))
+    let names = names.join(" or ");
+    Some(format!("finished no {names} in so short a test, so their speed is not known"))
+}
+
+/// Whether a run of this test ended before any of its requests. Its rate is then unknown, not zero.
+fn is_empty_test(runs: &[&Run], test: &str) -> bool {
+    runs.iter().any(|run| run.name == test && only_kind(run).is_none())
+}
+
+/// The requests that were under way at the end still show how long one takes.
+fn unknown_rate_figure(run: &Run) -> Figure {
+    let remark = optional_text(run.ops.total.latency_ns.mean, |mean_ns| {
+        format!("each took {} or more", Estimate::rough_text(Quantity::Latency, mean_ns))
+    });
+    Figure::new(&row_name(run), "not known").with_remark(&remark).with_tone(Tone::Warning)
 }
 
 /// Returns `None` if no large read was measured.
@@ -58,9 +106,21 @@ fn answer(runs: &[&Run]) -> Option<Answer> {
 
 /// Returns `None` if no large read was measured.
 pub fn page(outcome: &Outcome, runs: &[&Run], detail: DetailLevel) -> Option<Page> {
+    let timed_runs = Vec::from_iter(runs.iter().map(|run| with_rates_from_times(run)));
+    let runs = &replaced(runs, &timed_runs)[..];
     let mut page = Page::new(detail, answer(runs)?);
+    let has_timed_run = timed_runs.iter().any(Option::is_some);
+    if has_timed_run {
+        page.note(
+            "Some tests finished too few requests to count them, so their speed is worked out from \
+             the time that each request took. The JSON has the counts.",
+        );
+    }
     let large_reads = estimate_of(runs, LARGE_READS, Quantity::Throughput);
-    if empty_tests_clause(runs).is_some() || large_reads.is_some_and(Estimate::is_very_uncertain) {
+    if has_timed_run
+        || empty_tests_clause(runs).is_some()
+        || large_reads.is_some_and(Estimate::is_very_uncertain)
+    {
         page.next_step("For surer figures, allow more time, as with `--budget 5m`.");
     }
     for (test, quantity, writing_test) in [
@@ -69,6 +129,11 @@ pub fn page(outcome: &Outcome, runs: &[&Run], detail: DetailLevel) -> Option<Pag
         (SINGLE_READS, Quantity::Latency, None),
     ] {
         let Some(run) = runs.iter().find(|run| run.name == test) else { continue };
+        if is_empty_test(runs, test) {
+            page.add_figure(unknown_rate_figure(run));
+            continue;
+        }
+        let writing_test = writing_test.filter(|test| !is_empty_test(runs, test));
         page.add_figures(large_figure(runs, &row_name(run), test, quantity, writing_test));
     }
     let listing = runs.iter().find(|run| run.name == LISTING);
@@ -90,7 +155,11 @@ pub fn page(outcome: &Outcome, runs: &[&Run], detail: DetailLevel) -> Option<Pag
 
 /// `runs` are those that were measured, and must not be empty.
 pub fn conclusion(runs: &[&Run]) -> String {
-    let figure = |test, quantity| estimate_of(runs, test, quantity).map(headline);
+    let timed_runs = Vec::from_iter(runs.iter().map(|run| with_rates_from_times(run)));
+    let runs = &replaced(runs, &timed_runs)[..];
+    let figure = |test, quantity| {
+        estimate_of(runs, test, quantity).filter(|_| !is_empty_test(runs, test)).map(headline)
+    };
     let large_writes = optional_text(figure(LARGE_WRITES, Quantity::Throughput), |rate| {
         format!(" and writes them at {rate}")
     });
@@ -136,7 +205,8 @@ fn row_name(run: &Run) -> String {
 
 fn throughput_chart(runs: &[&Run]) -> Chart {
     let mut bars = Vec::new();
-    for test in [LARGE_READS, LARGE_WRITES, SMALL_READS, SMALL_WRITES] {
+    let tests = [LARGE_READS, LARGE_WRITES, SMALL_READS, SMALL_WRITES];
+    for test in tests.into_iter().filter(|test| !is_empty_test(runs, test)) {
         let Some(run) = runs.iter().find(|run| run.name == test) else { continue };
         let Some(estimate) = estimate_of(runs, test, Quantity::Throughput) else { continue };
         let value = estimate.value;
@@ -162,14 +232,22 @@ fn write_table(section: &mut Section, runs: &[&Run]) {
     for run in runs {
         let stats = only_kind(run).unwrap_or(&run.ops.total);
         let latency = &stats.latency_ns;
+        // A run of few requests has no interval of its own, and is the least certain of all.
         let uncertainty = Estimate::iops_of(run).and_then(|rate| rate.uncertainty);
-        let digits = |quantity, value| Estimate::new(quantity, value, uncertainty).text();
+        let uncertainty = uncertainty.or_else(|| rate_uncertainty(run));
+        let digits = |quantity, value| match uncertainty {
+            None if stats.bytes > 0 => Estimate::rough_text(quantity, value),
+            _ => Estimate::new(quantity, value, uncertainty).text(),
+        };
+        let iops = stats.iops.filter(|_| stats.ops > 0);
         let bytes_per_s = stats.bytes_per_s.filter(|_| stats.bytes > 0);
         let first_byte_ns = stats.first_byte_ns.as_ref().and_then(|times| times.mean);
         rows.push(vec![
             row_name(run),
-            optional_text(stats.iops, |iops| digits(Quantity::Iops, iops)),
-            optional_text(Estimate::iops_of(run), Estimate::interval_text),
+            optional_text(iops, |iops| digits(Quantity::Iops, iops)),
+            optional_text(iops, |iops| {
+                Estimate::new(Quantity::Iops, iops, uncertainty).interval_text()
+            }),
             optional_text(bytes_per_s, |rate| digits(Quantity::Throughput, rate)),
             optional_text(first_byte_ns, |ns| digits(Quantity::Latency, ns)),
             optional_text(latency.mean, |ns| digits(Quantity::Latency, ns)),
@@ -178,4 +256,34 @@ fn write_table(section: &mut Section, runs: &[&Run]) {
     }
     section.table(&["", "Per second", "95%", "Throughput", "First byte", "Mean", "p99"], &rows, 1);
     footnote.write(section);
+}
+
+#[cfg(test)]
+mod tests {
+    use iogauge_core::workload::{Overrides, Workload};
+
+    use super::*;
+
+    #[test]
+    fn a_slow_link_gets_its_speed_from_the_times_of_the_requests() {
+        let workload = Workload::parse("test", b"tree = 'read:100'\nfile-size = '8MiB'").unwrap();
+        let test = workload.tests(&Overrides::default()).unwrap().remove(0);
+        let name = LARGE_READS.to_owned();
+        let mut run = Run { name, test, status: Status::Complete, ..Run::default() };
+        run.depth_achieved = Some(8.0);
+        run.ops.read.unfinished = 8;
+        run.ops.read.latency_ns.mean = Some(16e9);
+        run.ops.total = run.ops.read.clone();
+        assert_eq!(conclusion(&[&run]), "This bucket reads large objects at roughly 4 MiB/s.");
+    }
+
+    #[test]
+    fn a_test_that_finished_no_request_has_no_speed_of_zero() {
+        let mut run = Run { name: LARGE_READS.to_owned(), ..Run::default() };
+        run.ops.total.bytes_per_s = Some(0.0);
+        assert_eq!(
+            conclusion(&[&run]),
+            "This bucket finished no large reads in so short a test, so their speed is not known."
+        );
+    }
 }
