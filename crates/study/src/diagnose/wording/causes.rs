@@ -332,8 +332,8 @@ fn use_of_limit(used_pct: f64) -> String {
         return format!(", and the group used {used_pct:.0}% of that");
     }
     format!(
-        ", which bursts can reach even though the group's statistics show a mean of only \
-         {used_pct:.0}% of it"
+        ". The group's statistics show only {used_pct:.0}% of that, but they hide short bursts, \
+         and I/O that was already waiting"
     )
 }
 
