@@ -124,7 +124,8 @@ impl LayoutPlanner<'_> {
         let bound_stores = self.find_stores(|store| store.target().roles.contains(role));
         if bound_stores.is_empty() && self.default_store_count > 0 {
             notes.push(format!(
-                "No `--bind {role}=PATH` was given, so the first target has that role too."
+                "The streams for `{role}` run on the first target too. To give them other storage, \
+                 add `--bind {role}=PATH`."
             ));
             return vec![0];
         }

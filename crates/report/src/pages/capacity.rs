@@ -38,7 +38,9 @@ fn describe_lack(lack: LackOfSpace) -> String {
 fn write_lack_of_space(page: &mut Page, capacity: &Capacity) {
     if let Some(lack) = capacity.lack_of_space {
         page.answer.add_problem(Tone::Warning, &format!("it {}", describe_lack(lack)));
-        page.urgent_step("Unless the data is already there, choose larger storage before you move it.");
+        page.urgent_step(
+            "Unless the data is already there, choose larger storage before you move it.",
+        );
     }
     for candidate in &capacity.candidates {
         if let Some(lack) = candidate.capacity.lack_of_space {

@@ -12,7 +12,7 @@ use super::load::{test_prefix, write_application_figures, write_load};
 use super::machine::{describe_target, write_device_stack, write_list, write_machine};
 use crate::names::test_name;
 use crate::options::ReportOptions;
-use crate::page::{DetailLevel, FIGURES_TITLE, Page, Section};
+use crate::page::{DetailLevel, FIGURES_TITLE, Page, Section, Tone};
 
 pub const METHOD_TITLE: &str = "The method";
 const MAX_SHOWN_TARGETS: usize = 12;
@@ -42,6 +42,9 @@ fn is_in_baseline(table: &Table, run: &Run) -> bool {
 /// Describes the load of each test, unless the table of figures already does so.
 pub fn write_loads(section: &mut Section, outcome: &Outcome) {
     let runs = example_runs(outcome);
+    if outcome.study.capacity().is_some_and(|capacity| capacity.stated_load.is_some()) {
+        section.paragraph(Tone::Dim, "The load of the run that gave the answer:");
+    }
     for run in &runs {
         if runs.len() > 1 && name_describes_load(run, &outcome.study) {
             continue;

@@ -27,6 +27,7 @@ mod quick;
 mod quick_bucket;
 pub mod result;
 pub mod run_figures;
+mod slow_link;
 pub mod sweep;
 mod table_answer;
 mod verification;

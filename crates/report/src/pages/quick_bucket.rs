@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use iogauge_core::judge::{Outcome, Run};
-use iogauge_core::schema::v1::result::{Stats, Status};
+use iogauge_core::schema::v1::result::Stats;
 use iogauge_core::stats::mean;
 use iogauge_core::text::{listed, shell_word};
 use iogauge_core::units::{grouped, show_bytes};
@@ -12,6 +12,7 @@ use iogauge_study::quick::rate_uncertainty;
 
 use super::few_samples::FewSamplesFootnote;
 use super::quick::main_figures::{estimate_of, headline, large_figure};
+use super::slow_link::{replaced, with_rates_from_times};
 use crate::charts::bars::{Bar, BarChart};
 use crate::charts::plotly::Chart;
 use crate::formatting::{Estimate, Quantity, optional_text};
@@ -33,38 +34,6 @@ pub fn is_on_bucket(runs: &[Run]) -> bool {
 /// Each test has one kind of operation. The total would leave a listing out.
 fn only_kind(run: &Run) -> Option<&Stats> {
     run.ops.kinds().map(|(_, stats)| stats).find(|stats| stats.ops > 0)
-}
-
-/// On a slow link, the requests of a test share the bandwidth and end together, so their count
-/// within a short run may be half the truth, or zero. Their times are good, because a complete run
-/// waits for the last of them. This gives such a run the rates that follow by Little's law.
-fn with_rates_from_times(run: &Run) -> Option<Run> {
-    /// The count is good enough once the queue has been filled this often.
-    const MIN_QUEUE_FILLS: f64 = 4.0;
-
-    let depth_ops = run.depth_achieved?;
-    let has_few_ops = (run.ops.total.ops as f64) < MIN_QUEUE_FILLS * depth_ops;
-    let has_all_times = run.status == Status::Complete && run.ops.errors == 0;
-    if !(has_few_ops && has_all_times && run.ops.total.unfinished > 0) {
-        return None;
-    }
-    let object_bytes = run.test.streams().first()?.tree()?.mean_file_bytes();
-    let iops = depth_ops / (run.ops.total.latency_ns.mean.filter(|ns| *ns > 0.0)? / 1e9);
-    let mut run = Run { iops_ci95: None, intervals: Vec::new(), ..run.clone() };
-    for stats in [&mut run.ops.total, &mut run.ops.read, &mut run.ops.write] {
-        if stats.is_used() {
-            stats.ops += stats.unfinished;
-            stats.bytes = stats.ops * object_bytes;
-            stats.iops = Some(iops);
-            stats.bytes_per_s = Some(iops * object_bytes as f64);
-        }
-    }
-    Some(run)
-}
-
-/// `replacements` has an entry for each of `runs`.
-fn replaced<'a>(runs: &[&'a Run], replacements: &'a [Option<Run>]) -> Vec<&'a Run> {
-    runs.iter().zip(replacements).map(|(&run, new)| new.as_ref().unwrap_or(run)).collect()
 }
 
 /// On a slow link, a test of large objects can end before any of them has arrived.
@@ -260,6 +229,7 @@ fn write_table(section: &mut Section, runs: &[&Run]) {
 
 #[cfg(test)]
 mod tests {
+    use iogauge_core::schema::v1::result::Status;
     use iogauge_core::workload::{Overrides, Workload};
 
     use super::*;

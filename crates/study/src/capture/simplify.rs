@@ -120,7 +120,7 @@ fn join_steps(curve: &RateCurve, tolerance_ops: f64) -> Vec<RateStep> {
         let step_ops = step.iops * seconds(step.duration_ns);
         let joined_iops = (ops + step_ops) / seconds(duration_ns + step.duration_ns);
         if !(lowest_iops..=highest_iops).contains(&joined_iops) {
-            steps.push(rounded_step(duration_ns, ops));
+            steps.extend(rounded_steps(duration_ns, ops));
             duration_ns = 0;
             ops = 0.0;
             lowest_iops = 0.0;
@@ -131,12 +131,32 @@ fn join_steps(curve: &RateCurve, tolerance_ops: f64) -> Vec<RateStep> {
         lowest_iops = f64::max(lowest_iops, (ops - tolerance_ops) / seconds(duration_ns));
         highest_iops = f64::min(highest_iops, (ops + tolerance_ops) / seconds(duration_ns));
     }
-    steps.push(rounded_step(duration_ns, ops));
+    steps.extend(rounded_steps(duration_ns, ops));
     steps
 }
 
-fn rounded_step(duration_ns: u64, ops: f64) -> RateStep {
+/// Hours at the lowest rate would add operations that never were, so such a step starts idle.
+fn rounded_steps(duration_ns: u64, ops: f64) -> Vec<RateStep> {
     let iops = round_to_three_digits(ops / seconds(duration_ns));
     let iops = if iops > 0.0 { iops.clamp(MIN_STEP_IOPS, MAX_STEP_IOPS) } else { 0.0 };
-    RateStep { duration_ns, iops }
+    let busy_ns = nanos((ops / MIN_STEP_IOPS).ceil());
+    if iops == 0.0 || busy_ns >= duration_ns {
+        return vec![RateStep { duration_ns, iops }];
+    }
+    let idle = RateStep { duration_ns: duration_ns - busy_ns, iops: 0.0 };
+    vec![idle, RateStep { duration_ns: busy_ns, iops }]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_operation_after_hours_of_idleness_stays_one() {
+        let step = |duration_s, iops| RateStep { duration_ns: nanos(duration_s), iops };
+        let curve = RateCurve::new(vec![step(0.2, 400.0), step(11_000.0, 0.0), step(1.0, 1.0)]);
+        let simplified = &simplify(std::slice::from_ref(&curve), &curve).curves[0];
+        assert_eq!(simplified.length_ns(), curve.length_ns());
+        assert!((simplified.total_ops() - 81.0).abs() < 0.5, "{simplified}");
+    }
 }

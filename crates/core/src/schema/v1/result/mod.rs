@@ -22,8 +22,9 @@ mod whole_load;
 mod xray;
 
 pub use application::{CommandFigures, DatabaseFigures, Resource};
-pub use capacity::{LackOfSpace, 
-    Candidate, Capacity, CapacityInterval, CapacityPoint, Fit, LatencyChange, StatedLoad,
+pub use capacity::{
+    Candidate, Capacity, CapacityInterval, CapacityPoint, Fit, LackOfSpace, LatencyChange,
+    StatedLoad,
 };
 pub use check::{Check, Figures, Objective, Verdict};
 pub use drive::{Drive, DriveFault, EbsLimits, TelemetrySource};
