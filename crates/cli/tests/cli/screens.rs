@@ -173,7 +173,7 @@ fn assert_other_pages(browser: &mut Browser, sandbox: &Sandbox) {
         ("v1-0.2.0/results/xray.json.gz", true),
         ("v1-0.2.0/results/watch.json.gz", true),
         ("v1-0.2.0/results/pivot.json.gz", true),
-        ("v1-0.2.0/results/verify-lost.json.gz", false),
+        ("v1-0.2.0/results/verify-lost.json.gz", true),
     ];
     for (number, (fixture, has_chart)) in saved_results.into_iter().enumerate() {
         unpack_result(sandbox, fixture);
