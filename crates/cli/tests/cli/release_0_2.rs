@@ -143,3 +143,17 @@ fn the_record_of_a_crashed_run_still_shows_which_writes_were_lost() {
     fs::copy(sandbox.path("crash/earlier.bin"), data_file).unwrap();
     assert_finds("results/verify-lost.json", 1);
 }
+
+#[test]
+fn kept_data_with_a_pattern_is_still_checked() {
+    let sandbox = Sandbox::new();
+    let names = unpack(&sandbox, "pattern");
+    let verify = || sandbox.run("verify pattern/data --results pattern/results");
+    verify().exits(0).prints(&["intact in all 8 blocks"]);
+
+    let data_file = sandbox.path(names.iter().find(|name| name.ends_with(".bin")).unwrap());
+    let mut data = fs::read(&data_file).unwrap();
+    data[5000] ^= 1;
+    fs::write(data_file, data).unwrap();
+    verify().exits(1).prints(&["corrupt in 1 block"]);
+}
